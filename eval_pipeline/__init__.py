@@ -1,0 +1,1 @@
+"""Continuous evaluation for AI agents."""

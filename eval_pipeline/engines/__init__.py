@@ -1,0 +1,1 @@
+"""The ways to get an answer from an agent."""

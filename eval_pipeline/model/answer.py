@@ -1,0 +1,63 @@
+"""What an engine is asked, and what it says."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt
+
+
+@dataclass
+class Request:
+    """All that an engine gets. It never holds gold, expectations or a case's metadata."""
+
+    case_id: str
+    question: str
+    database: str | None = None
+    inputs: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)
+    """The engine's `params`, with the levels of its matrix cell."""
+    prompts: dict[str, str] = field(default_factory=dict)
+    """The text of each prompt that the engine names, as pinned when the evaluation began."""
+    history: list[dict[str, str]] = field(default_factory=list)
+    """Earlier messages of this thread, each with a `role` and `content`."""
+    repeat: int = 0
+    thread_id: str = ""
+    """The same for all calls of one conversation, and never used for another."""
+    reply: str | None = None
+    """The user's reply, when the previous answer asked for a clarification."""
+    interactive: bool = False
+    """Whether a clarification is welcome: the case scripts a reply, or expects to be asked."""
+
+
+def _count(calls: Any) -> Any:
+    return len(calls) if isinstance(calls, list | tuple) else calls
+
+
+class Answer(BaseModel):
+    """An engine's reply. Every field is optional, and a figure that was not measured stays None."""
+
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, ser_json_inf_nan="constants", ser_json_bytes="hex"
+    )
+
+    text: str | None = None
+    sql: str | None = None
+    rows: list[Any] | None = None
+    """Each row is a list of values, or a mapping from column name to value."""
+    columns: list[str] | None = None
+    messages: list[Any] | None = None
+    files: dict[str, str] | None = None
+    input_tokens: NonNegativeInt | None = None
+    output_tokens: NonNegativeInt | None = None
+    tool_calls: Annotated[NonNegativeInt | None, BeforeValidator(_count)] = None
+    """How many; a list of calls is counted."""
+    cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    trace_id: str | None = None
+    clarification: str | None = None
+    """The question that the agent asks in place of an answer."""
+    unanswerable: bool | None = None
+    """The agent says that the data cannot answer the question."""
+    thread_id: str | None = None
+    """The thread to continue, for services that name their own."""
+    metadata: dict[str, Any] | None = None

@@ -1,0 +1,52 @@
+"""How an answer was judged."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    """The outcome of one case for one engine."""
+
+    CORRECT = "correct"
+    WRONG = "wrong"
+    SQL_ERROR = "sql_error"
+    BLOCKED = "blocked"
+    NO_ANSWER = "no_answer"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    NO_GOLD = "no_gold"
+    NO_CODE_YET = "no_code_yet"
+    GOLD_ERROR = "gold_error"
+    DATA_CHANGED = "data_changed"
+    SCORER_ERROR = "scorer_error"
+    UNAVAILABLE = "unavailable"
+
+
+FAILED_TO_ANSWER = frozenset({Status.NO_ANSWER, Status.ERROR, Status.TIMEOUT})
+# These say something about the agent. The others are shown and never enter an accuracy.
+COUNTED = FAILED_TO_ANSWER | {Status.CORRECT, Status.WRONG, Status.SQL_ERROR, Status.BLOCKED}
+
+
+@dataclass(slots=True)
+class Score:
+    """One scorer's view of one answer."""
+
+    value: float | None = None
+    """From 0 to 1; True and False will do. None when the answer could not be judged."""
+    reason: str = ""
+    """Why, in a sentence. It reaches CI logs, so it holds no warehouse rows."""
+    passed: bool | None = None
+    """Whether the answer passes this scorer. By default, whether `value` reaches the suite's pass mark."""
+    status: Status | None = None
+    """Set when `correct` or `wrong` would not be the whole truth."""
+    cause: str | None = None
+    """A short name that failures of one kind share, such as `order_only`."""
+    weak: str | None = None
+    """Why a pass proves little, such as `empty_gold`."""
+    parts: dict[str, float] = field(default_factory=dict)
+    """Further named figures, reported beside the value."""
+    detail: dict[str, Any] = field(default_factory=dict)
+    """JSON for the local views of a case. Warehouse rows go under the key `rows`."""
+    evidence: bytes | None = None
+    """What was judged, such as the executed result. It is stored with the score."""

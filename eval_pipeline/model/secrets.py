@@ -1,0 +1,36 @@
+"""Keeps credentials out of messages, reports and the store."""
+
+import re
+from urllib.parse import quote, quote_plus
+
+MASK = "***"
+SECRET_NAME = re.compile(r"(?i)(?:^|[\W_])(?:api_?key|key|token|jwt|auth|pwd|cookie)$|secret|passw|credential|authoriz")
+
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
+_PLAIN_WORD = re.compile(r"[A-Za-z_]{1,19}|.{1,7}|\d{1,11}")
+_known: list[str] = []
+
+
+def remember(secret: str) -> None:
+    """Masks this value from now on, also in its URL-encoded forms."""
+    if len(secret) >= 4 and secret not in _known:
+        forms = {secret, quote(secret, safe=""), quote_plus(secret)}
+        _known[:] = sorted({*_known, *forms}, key=len, reverse=True)
+
+
+def redact(message: str) -> str:
+    """Masks every known secret, and the password of any URL."""
+    for secret in _known:
+        message = message.replace(secret, MASK)
+    return _URL_PASSWORD.sub(rf"\1{MASK}@", message) if "://" in message else message
+
+
+def redact_content(content: str) -> str:
+    """Masks secrets in text that is scored or compared.
+
+    A password such as `analytics` is left alone here: masking it would rewrite right SQL into wrong SQL.
+    """
+    for secret in _known:
+        if secret in content and not _PLAIN_WORD.fullmatch(secret):
+            content = content.replace(secret, MASK)
+    return content

@@ -1,0 +1,1 @@
+"""An evaluation as a table, a document or data."""

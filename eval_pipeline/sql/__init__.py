@@ -1,0 +1,1 @@
+"""What SQL may run, and when two results match."""

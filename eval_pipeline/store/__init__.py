@@ -1,0 +1,1 @@
+"""Evaluations and releases, kept in SQLite or PostgreSQL."""

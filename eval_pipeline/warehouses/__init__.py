@@ -1,0 +1,1 @@
+"""Read-only access to the databases that gold and answers run on."""
