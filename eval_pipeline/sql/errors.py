@@ -1,0 +1,28 @@
+"""The ways in which a query fails through its own fault."""
+
+from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.model.secrets import redact
+
+
+class QueryError(EvalPipelineError):
+    """A query gave no result. The message may quote warehouse values; `reason` never does."""
+
+    def __init__(self, message: str, *, reason: str | None = None) -> None:
+        super().__init__(redact(message))
+        self.reason = redact(reason or message).partition("\n")[0][:500]
+
+
+class BlockedError(QueryError):
+    """The SQL would write, change a session or reach outside the database."""
+
+
+class RejectedError(QueryError):
+    """The database cannot run the SQL, or the text is no SQL at all."""
+
+
+class QueryTimeoutError(QueryError):
+    """The query ran past the time limit, and was cancelled."""
+
+
+class RowLimitError(QueryError):
+    """The result has more rows than the limit, and the query was cancelled."""

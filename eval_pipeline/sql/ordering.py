@@ -1,0 +1,248 @@
+"""Reads a query's top-level ORDER BY and row limit, and writes the companion queries that reveal its ties.
+
+Companions are spliced from the query's own text. Generating them from a syntax tree would let sqlglot's reading of a
+function or literal stand in for the database's.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from eval_pipeline.sql.tokens import Token, enclosed, source, split, tokenize
+
+_SET_OPERATORS = frozenset({"UNION", "INTERSECT", "EXCEPT"})
+_AFTER_SELECT_LIST = frozenset({"FROM", "WHERE", "GROUP BY", "HAVING", "WINDOW", "QUALIFY"})
+_MAY_MATTER = re.compile(r"order|limit|offset|fetch", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Key:
+    """One item of an ORDER BY."""
+
+    expression: Sequence[Token]
+    modifiers: str
+    """Its collation, direction and place for NULL, as written."""
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """A query, cut into its body, its sort keys and its window."""
+
+    sql: str
+    dialect: str
+    prefix: str
+    """A WITH clause that stood before a parenthesised body."""
+    body: Sequence[Token]
+    order: Sequence[Token] = ()
+    limited: bool = False
+    offsets: tuple[str, ...] = ()
+    """Expressions whose sum is the number of rows skipped."""
+
+    @property
+    def keys(self) -> list[Key]:
+        return [self._key(item) for item in split(self.order, ",")]
+
+    def unlimited(self) -> str:
+        """The query without its ORDER BY and its limit."""
+        return self.prefix + source(self.sql, self.body)
+
+    def ranked(self, columns: Sequence[str], limit: int | None) -> str | None:
+        """A query for the columns `c1`, `c2`..., the sort keys, and last `tie`, which rows that are tied share.
+
+        The database ranks the rows, so its collations decide what is tied. Without an ORDER BY, all rows are. None
+        when a key cannot be selected without changing what the query means.
+        """
+        names = [f"c{position + 1}" for position in range(len(columns))]
+        keys = self.keys
+        if not keys:
+            inner = self.unlimited() + ("" if limit is None else f" LIMIT {limit}")
+            return f"WITH gold_rows({', '.join(names)}) AS ({inner}) SELECT gold_rows.*, 1 AS tie FROM gold_rows"
+        if [token.word for token in keys[0].expression] == ["ALL"]:
+            sort = [(name, keys[0].modifiers) for name in names]
+            hidden: list[str] = []
+        else:
+            sort, hidden = [], []
+            for key in keys:
+                position = self._position(key.expression, columns)
+                if position is None:
+                    if not self._can_select(key.expression):
+                        return None
+                    position = len(columns) + len(hidden)
+                    hidden.append(source(self.sql, key.expression))
+                sort.append((f"c{position + 1}", key.modifiers))
+        inner = self.unlimited()
+        if hidden:
+            cut = self._select_list()[-1].stop - self.body[0].start + len(self.prefix)
+            added = "".join(f", {text} AS sort_key_{index}" for index, text in enumerate(hidden))
+            inner = inner[:cut] + added + inner[cut:]
+        inner += f" ORDER BY {source(self.sql, self.order)}" + ("" if limit is None else f" LIMIT {limit}")
+        declared = ", ".join(f"c{position + 1}" for position in range(len(columns) + len(hidden)))
+        selected = ", ".join(names + [f"{name} AS k{index}" for index, (name, _) in enumerate(sort)])
+        ranking = ", ".join(f"{name} {modifiers}" for name, modifiers in sort)
+        return (
+            f"WITH gold_rows({declared}) AS ({inner}) "
+            f"SELECT {selected}, dense_rank() OVER (ORDER BY {ranking}) AS tie FROM gold_rows"
+        )
+
+    def tie_broken(self, width: int, direction: str, limit: int) -> str:
+        """The query with its ties broken by every column, in one direction. It needs no key to be understood."""
+        exact = " COLLATE BINARY" if self.dialect == "sqlite" else ""
+        nulls = "FIRST" if direction == "ASC" else "LAST"
+        breakers = "".join(f", {position + 1}{exact} {direction} NULLS {nulls}" for position in range(width))
+        return f"{self.unlimited()} ORDER BY {source(self.sql, self.order)}{breakers} LIMIT {limit}"
+
+    def _key(self, item: Sequence[Token]) -> Key:
+        words = [token.word for token in item]
+        stop = len(item)
+        if words[-2:] in (["NULLS", "FIRST"], ["NULLS", "LAST"]):
+            stop -= 2
+        if stop > 1 and words[stop - 1] in ("ASC", "DESC") and words[stop - 2] != ".":
+            stop -= 1
+        elif stop > 2 and words[stop - 2] == "USING":
+            stop -= 2
+        # After anything longer than a name, COLLATE binds to the last operand only and stays in the expression.
+        if stop == 3 and words[1] == "COLLATE":
+            stop = 1
+        expression = item[:stop]
+        while enclosed(expression) and expression[1].word not in ("SELECT", "WITH", "FROM", "VALUES"):
+            if len(list(split(expression[1:-1], ","))) > 1:
+                break
+            expression = expression[1:-1]
+        return Key(expression, source(self.sql, item[stop:]))
+
+    def _position(self, key: Sequence[Token], columns: Sequence[str]) -> int | None:
+        """The result column that a key stands for, by number, by name, or by repeating its expression."""
+        if len(key) == 1 and key[0].word.isdecimal():
+            return int(key[0].word) - 1
+        if len(key) == 1 and key[0].name:
+            exact = self.dialect == "postgres"
+            name = key[0].text if exact and key[0].word == '"' else key[0].name
+            named = [index for index, column in enumerate(columns) if (column if exact else column.lower()) == name]
+            if len(named) == 1:
+                return named[0]
+        items = list(split(self._select_list(), ","))
+        if len(items) == len(columns) and not self._mentions_alias(key):
+            for index, item in enumerate(items):
+                aliased = len(item) > 2 and item[-2].word == "AS"
+                if _spelling(item[:-2] if aliased else item) == _spelling(key):
+                    return index
+        return None
+
+    def _can_select(self, key: Sequence[Token]) -> bool:
+        top = [token.word for token in self.body if token.depth == self.body[0].depth]
+        if not self._select_list() or (top[top.index("SELECT") + 1 :][:2] != ["DISTINCT", "ON"] and self._distinct()):
+            return False
+        # A constant may be an ordinal in disguise, and DuckDB's COLUMNS stands for several keys.
+        words = {token.word for token in key}
+        return any(token.name for token in key) and not words & {"COLUMNS", "#"} and not self._mentions_alias(key)
+
+    def _distinct(self) -> bool:
+        return self.body[self.body.index(self._select_list()[0]) - 1].word == "DISTINCT"
+
+    def _mentions_alias(self, key: Sequence[Token]) -> bool:
+        """Whether a key may use a name that the select list defines. Dialects differ on what such a name means."""
+        aliases = set()
+        for item in split(self._select_list(), ","):
+            pairs = list(pairwise(item))
+            aliases |= {b.text.lower() for a, b in pairs if a.word == "AS" or (b is item[-1] and a.word != ".")}
+            aliases |= {a.text.lower() for a, b in pairs if b.word == ":"}
+        words = ["", *(token.word for token in key), ""]
+        return any(
+            token.name
+            and token.name in aliases
+            and words[index] not in (".", "AS", "::")
+            and words[index + 2] not in ("(", ".")
+            for index, token in enumerate(key)
+        )
+
+    def _select_list(self) -> Sequence[Token]:
+        """Empty for a set operation, and for any other body that is no plain SELECT."""
+        top = [(index, token.word) for index, token in enumerate(self.body) if token.depth == self.body[0].depth]
+        words = [word for _, word in top]
+        if words.count("SELECT") != 1 or _SET_OPERATORS.intersection(words):
+            return ()
+        first = words.index("SELECT") + 1
+        start = top[first - 1][0] + 1
+        if words[first : first + 2] == ["DISTINCT", "ON"]:
+            start = top[first + 3][0] + 1
+        elif words[first : first + 1] in (["DISTINCT"], ["ALL"]):
+            start += 1
+        ends = (
+            index
+            for index, word in top[first:]
+            if word in _AFTER_SELECT_LIST and self.body[index - 1].word not in ("DISTINCT", "AS", ".")
+        )
+        return self.body[start : next(ends, None)]
+
+
+def ordering_of(sql: str, dialect: str) -> Ordering | None:
+    """None for a query that has neither a top-level ORDER BY nor a limit."""
+    if not _MAY_MATTER.search(sql):
+        return None
+    # SQLite lets the last comment stay open.
+    tokens = tokenize(sql, dialect) or tokenize(sql + "*/", dialect)
+    if tokens is None:
+        raise ValueError("sqlglot cannot read the query")
+    found = Ordering(sql, dialect, "", next(split(tokens, ";"), ()))
+    while found.body:
+        found = _peeled(found)
+        opening = _parenthesised_body(found.body)
+        if found.order or opening is None:
+            break
+        prefix = f"{found.prefix}{source(sql, found.body[:opening])} ".lstrip()
+        found = replace(found, prefix=prefix, body=found.body[opening + 1 : -1])
+    return found if found.order or found.limited else None
+
+
+def _peeled(query: Ordering) -> Ordering:
+    """Moves the clauses that end the body into `order`, `limited` and `offsets`."""
+    tokens = query.body
+    starts: list[int] = []
+    for index in range(1, len(tokens) - 1):
+        after_limit = bool(starts) and tokens[starts[-1]].word == "LIMIT"
+        if tokens[index].depth == tokens[0].depth and _begins_clause(tokens, index, query.dialect, after_limit):
+            starts.append(index)
+    if not starts:
+        return query
+    query = replace(query, body=tokens[: starts[0]])
+    for start, stop in zip(starts, [*starts[1:], len(tokens)], strict=True):
+        word, rest = tokens[start].word, tokens[start + 1 : stop]
+        if word == "ORDER BY":
+            query = replace(query, order=rest)
+            continue
+        parts = list(split(rest, ","))
+        skipped: Sequence[Token] = ()
+        if word == "OFFSET":
+            skipped = rest[:-1] if rest[-1].word in ("ROW", "ROWS") else rest
+        elif word == "LIMIT" and len(parts) == 2:
+            skipped = parts[0]
+        query = replace(query, limited=True, offsets=query.offsets + ((source(query.sql, skipped),) if skipped else ()))
+    return query
+
+
+def _begins_clause(tokens: Sequence[Token], index: int, dialect: str, after_limit: bool) -> bool:
+    """Some dialects let a column be named `limit`, `offset` or `fetch`."""
+    word, following = tokens[index].word, tokens[index + 1].word
+    if word not in ("ORDER BY", "LIMIT", "OFFSET", "FETCH") or tokens[index - 1].word in (".", "AS"):
+        return False
+    if word == "FETCH":
+        return following in ("FIRST", "NEXT")
+    if word != "ORDER BY" and dialect == "trino":
+        return following.isdecimal() or following == "ALL"
+    return word != "OFFSET" or dialect != "sqlite" or after_limit
+
+
+def _parenthesised_body(tokens: Sequence[Token]) -> int | None:
+    """Where the parenthesis opens, in `(query)` or `WITH ... (query)`."""
+    if enclosed(tokens):
+        return 0
+    top = [index for index, token in enumerate(tokens) if token.depth == tokens[0].depth]
+    words = [tokens[index].word for index in top]
+    if words[0] == "WITH" and words[-3:] == [")", "(", ")"] and not {"SELECT", "FROM", *_SET_OPERATORS} & set(words):
+        return top[-2]
+    return None
+
+
+def _spelling(tokens: Sequence[Token]) -> list[str]:
+    return [token.word + token.text if token.word in "'\"" else token.word for token in tokens]

@@ -1,0 +1,77 @@
+"""SQL as tokens that know their place in the text, so that a query can be cut up without being rewritten."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from sqlglot import Dialect, TokenType
+from sqlglot.errors import TokenError
+
+_LITERALS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+
+
+class Token(NamedTuple):
+    word: str
+    """A keyword, bare name, number or symbol, in upper case. It is `'` for a string and `"` for a quoted name."""
+    text: str
+    """The token as written, without quotes."""
+    start: int
+    stop: int
+    depth: int
+    """How many brackets enclose it. A bracket does not enclose itself."""
+
+    @property
+    def name(self) -> str:
+        """In lower case, if the token could name something; otherwise empty."""
+        return self.text.lower() if self.word == '"' or self.word[:1].isalpha() or self.word[:1] == "_" else ""
+
+
+@cache
+def dialect_named(name: str) -> Dialect:
+    return Dialect.get_or_raise(name)
+
+
+def tokenize(sql: str, dialect: str) -> list[Token] | None:
+    """The tokens without the comments, or None when a string, name or comment is never closed."""
+    try:
+        found = dialect_named(dialect).tokenize(sql)
+    except TokenError:
+        return None
+    tokens, depth = [], 0
+    for token in found:
+        kind, text = token.token_type, token.text
+        if kind is TokenType.UESCAPE or kind is TokenType.HINT:
+            continue
+        word = "'" if kind in _LITERALS else '"' if kind is TokenType.IDENTIFIER else text.upper()
+        if word in (")", "]", "}"):
+            depth -= 1
+        tokens.append(Token(word, text, token.start, token.end + 1, depth))
+        if word in ("(", "[", "{"):
+            depth += 1
+    return tokens
+
+
+def split(tokens: Sequence[Token], separator: str) -> Iterator[Sequence[Token]]:
+    """The non-empty runs between the separators that no bracket of these tokens encloses."""
+    start = 0
+    for index, token in enumerate(tokens):
+        if token.word == separator and token.depth <= tokens[0].depth:
+            if index > start:
+                yield tokens[start:index]
+            start = index + 1
+    if start < len(tokens):
+        yield tokens[start:]
+
+
+def enclosed(tokens: Sequence[Token]) -> bool:
+    """Whether one pair of parentheses holds all the rest."""
+    return (
+        len(tokens) > 2
+        and (tokens[0].word, tokens[-1].word) == ("(", ")")
+        and all(token.depth > tokens[0].depth for token in tokens[1:-1])
+    )
+
+
+def source(sql: str, tokens: Sequence[Token]) -> str:
+    """The text from the first of these tokens to the last."""
+    return sql[tokens[0].start : tokens[-1].stop] if tokens else ""
