@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 @dataclass
@@ -48,9 +50,9 @@ class Answer(BaseModel):
     columns: list[str] | None = None
     messages: list[Any] | None = None
     files: dict[str, str] | None = None
-    input_tokens: NonNegativeInt | None = None
-    output_tokens: NonNegativeInt | None = None
-    tool_calls: Annotated[NonNegativeInt | None, BeforeValidator(_count)] = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    tool_calls: Annotated[Count | None, BeforeValidator(_count)] = None
     """How many; a list of calls is counted."""
     cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     trace_id: str | None = None

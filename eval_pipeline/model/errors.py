@@ -1,10 +1,15 @@
 """The faults that we report to users, each with the exit status that it earns."""
 
+from eval_pipeline.model.secrets import redact
+
 
 class EvalPipelineError(Exception):
     """The evaluation could not finish. The message is for the user and needs no traceback."""
 
     exit_status = 3
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class InputError(EvalPipelineError):

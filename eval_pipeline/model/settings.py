@@ -10,7 +10,12 @@ class Settings(BaseModel):
     """Immutable options that reject unknown keys. Field docstrings become the JSON schema's descriptions."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
 

@@ -1,0 +1,34 @@
+"""Pydantic's errors, in a user's words."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+
+def dotted(keys: Iterable[str | int]) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+
+
+def cause_of(problem: ErrorDetails) -> str:
+    """Never quotes the value, which may be a secret."""
+    match problem["type"]:
+        case "missing":
+            return "is missing"
+        case "extra_forbidden":
+            return "is not a known key"
+        case "union_tag_not_found":
+            return "needs a `type`"
+        case "union_tag_invalid":
+            return f"has the unknown type '{problem['ctx']['tag']}'; choose from {problem['ctx']['expected_tags']}"
+        case "model_type" | "model_attributes_type" | "dict_type":
+            return "must be a mapping"
+        case "list_type" | "tuple_type":
+            return "must be a list"
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return message[0].lower() + message[1:]
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"{dotted(problem['loc'][:1])} {cause_of(problem)}".lstrip()

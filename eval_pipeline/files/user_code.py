@@ -1,0 +1,97 @@
+"""Finds and imports the Python that a suite names as `module:function`."""
+
+import ast
+import importlib.util
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from eval_pipeline.model.errors import InputError
+
+_importing = threading.RLock()
+_imported_from: dict[str, tuple[Path, bytes]] = {}
+
+
+def _check_target(target: str) -> str:
+    module, _, function = target.partition(":")
+    if not all(name.isidentifier() for name in (*module.split("."), *function.split("."))):
+        raise ValueError("must look like module:function, with no .py and no path")
+    return target
+
+
+Target = Annotated[str, AfterValidator(_check_target)]
+
+
+def source_files(target: str, folder: Path) -> dict[str, Path]:
+    """The target's module and the modules of its own project that it imports, by name. Nothing is run.
+
+    The project is what lies beside the suite, and the target's own package.
+    """
+    start = target.partition(":")[0]
+    package = start.partition(".")[0]
+    found: dict[str, Path] = {}
+    seen: set[str] = set()
+    pending = [start]
+    while pending:
+        name = pending.pop()
+        if not name or name in seen:
+            continue
+        seen.add(name)
+        pending.append(name.rpartition(".")[0])
+        roots = [str(folder), *(sys.path if name.partition(".")[0] == package else ())]
+        if path := _locate(name, roots):
+            found[name] = path
+            pending.extend(_imports(name, path))
+    return dict(sorted(found.items()))
+
+
+def load_function(target: str, folder: Path) -> Callable[..., Any]:
+    """Imports the target as it is on disk now, even if this process has met an older or another module of its name."""
+    module_name, _, attribute = target.partition(":")
+    with _importing:
+        importlib.invalidate_caches()
+        sources = {name: (path, path.read_bytes()) for name, path in source_files(target, folder).items()}
+        if any(_imported_from.get(name, source) != source for name, source in sources.items()):
+            for name, (path, _) in sources.items():
+                sys.modules.pop(name, None)
+                # Bytecode is validated by size and whole seconds, so a quick edit can hide behind it.
+                Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+        _imported_from.update(sources)
+        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+        try:
+            function: Any = importlib.import_module(module_name)
+            for name in attribute.split("."):
+                function = getattr(function, name)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"cannot import {target} from {folder}: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise InputError(f"{target} is not a function")
+    return function  # type: ignore[no-any-return]
+
+
+def _locate(name: str, roots: list[str]) -> Path | None:
+    origin = None
+    for part in name.split("."):
+        if not (spec := PathFinder.find_spec(part, roots)):
+            return None
+        origin, roots = spec.origin, list(spec.submodule_search_locations or ())
+    return Path(origin) if origin and origin.endswith(".py") else None
+
+
+def _imports(module: str, path: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # Importing it says what is wrong.
+    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parents = package[: len(package) - node.level + 1] if node.level else []
+            yield from (".".join(filter(None, [*parents, node.module, alias.name])) for alias in node.names)

@@ -1,0 +1,71 @@
+"""One engine's try at one case."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.score import Status
+from eval_pipeline.model.secrets import redact, redact_content
+
+MAX_ANSWER_BYTES = 32 * 1024**2
+MAX_REASON_CHARACTERS = 2000
+
+
+def storable(reason: str) -> str:
+    """A message without secrets, of bounded length, that any database takes as text."""
+    if not reason:
+        return reason
+    return redact(reason)[:MAX_REASON_CHARACTERS].replace("\0", " ").encode(errors="replace").decode()
+
+
+@dataclass(slots=True)
+class Attempt:
+    """An answer, or the reason that there is none."""
+
+    engine: str
+    case_id: str
+    repeat: int
+    body: bytes | None = None
+    """The answer as JSON."""
+    failure: Status | None = None
+    reason: str = ""
+    latency_seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tool_calls: int | None = None
+    cost: float | None = None
+    calls: int = 0
+    answered_at: float = field(default_factory=time.time)
+    request_key: str | None = None
+    """Equal for attempts that may stand in for each other. Only engines with a `version` have one."""
+    origin: str | None = None
+    """The evaluation that obtained the answer, when it is not the one that holds this attempt."""
+
+    def record(self, answer: Answer) -> None:
+        """Takes a copy of the answer. One that cannot be stored is the engine's error."""
+        self.input_tokens, self.output_tokens = answer.input_tokens, answer.output_tokens
+        self.tool_calls, self.cost = answer.tool_calls, answer.cost
+        try:
+            body = redact_content(answer.model_dump_json(exclude_none=True, fallback=_plain)).encode()
+        except ValueError as error:
+            self.fail(Status.ERROR, f"the answer cannot be written as JSON: {error}")
+            return
+        if len(body) > MAX_ANSWER_BYTES:
+            self.fail(Status.ERROR, f"the answer is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
+        else:
+            self.body = body
+
+    def fail(self, status: Status, reason: str) -> None:
+        self.failure, self.reason = status, storable(reason)
+
+    @property
+    def answer(self) -> Answer | None:
+        return None if self.body is None else Answer.model_validate_json(self.body)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy values and database rows are what agents tend to return beside plain Python."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if hasattr(value, "__len__") and hasattr(value, "__getitem__") else str(value)

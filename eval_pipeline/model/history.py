@@ -1,0 +1,39 @@
+"""The evaluations and releases of a suite, as the store lists them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from eval_pipeline.model.plan import Plan
+from eval_pipeline.model.score import Status
+from eval_pipeline.model.verdict import Verdict
+
+State = Literal["running", "stopped", "finished"]
+
+
+@dataclass
+class Entry:
+    id: str
+    suite: str
+    created_at: float
+    state: State
+    """A `running` evaluation may also have been killed. Only a `finished` one can no longer be resumed."""
+    plan: Plan
+    stops: dict[str, str]
+    """Why an engine was not asked all of its cases."""
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True)
+class GoldSummary:
+    failure: Status | None
+    reason: str
+    vacuous: bool
+
+
+@dataclass(frozen=True)
+class Release:
+    created_at: float
+    action: Literal["promote", "rollback"]
+    engine: str | None
+    """None after the first release was rolled back."""
+    evaluation: str | None

@@ -1,0 +1,78 @@
+"""What an evaluation set out to do. It is stored with the evaluation, and holds no secret."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field, NonNegativeFloat
+
+from eval_pipeline.model.settings import Settings
+
+
+class Price(Settings):
+    """What a million tokens cost."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+
+class Prompt(BaseModel):
+    """A prompt as it stood when the evaluation began."""
+
+    text: str
+    source: str
+    version: str
+
+
+class EnginePlan(BaseModel):
+    type: str
+    fingerprint: str
+    """Changes with anything of ours that shapes the answers: settings, source files and prompts."""
+    settings: dict[str, Any]
+    factors: dict[str, str] = Field(default_factory=dict)
+    prompts: dict[str, Prompt] = Field(default_factory=dict)
+    timeout_seconds: float
+    price: Price | None = None
+
+    def cost(self, reported: float | None, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        """The cost that the answer states, or else that of its tokens."""
+        if reported is not None or self.price is None or input_tokens is None or output_tokens is None:
+            return reported
+        return (input_tokens * self.price.input + output_tokens * self.price.output) / 1e6
+
+
+class Plan(BaseModel):
+    snapshot: str
+    """The digest of the cases."""
+    engines: dict[str, EnginePlan]
+    repeats: int
+    scorers: list[Any]
+    scoring: str
+    """The digest of the scorers, their source files and the pass mark."""
+    warehouse: Any = None
+    """The warehouse's settings and limits."""
+    gate: dict[str, Any] | None = None
+    partial: list[str] = Field(default_factory=list)
+    """The options that left cases or engines out."""
+    rescored_from: str | None = None
+
+    def changes(self, now: "Plan", engines: list[str]) -> list[str]:
+        """What makes this evaluation's answers or scores differ from those that `now` would give for these engines."""
+        changes = [
+            change
+            for change, differs in (
+                ("the cases changed", self.snapshot != now.snapshot),
+                ("the scorers changed", self.scoring != now.scoring),
+                ("the warehouse changed", self.warehouse != now.warehouse),
+            )
+            if differs
+        ]
+        for name in engines:
+            before, after = self.engines.get(name), now.engines.get(name)
+            if before is None or after is None:
+                changes.append(f"engine {name} was {'added' if after else 'removed'}")
+            elif before.prompts != after.prompts:
+                changes.append(f"the prompts of {name} changed")
+            elif before.settings != after.settings or before.timeout_seconds != after.timeout_seconds:
+                changes.append(f"the settings of {name} changed")
+            elif before.fingerprint != after.fingerprint:
+                changes.append(f"the source of {name} changed")
+        return changes

@@ -1,0 +1,33 @@
+"""What all the scorers together made of an attempt."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from eval_pipeline.model.score import Status
+
+
+@dataclass(slots=True)
+class Result:
+    case_id: str
+    engine: str
+    repeat: int
+    status: Status
+    score: float | None = None
+    """None exactly when the status is not counted."""
+    scores: dict[str, float] = field(default_factory=dict)
+    reason: str = ""
+    cause: str | None = None
+    flags: list[str] = field(default_factory=list)
+    """What to know before leaning on this result, such as `empty_gold` or `repeats_previous_turn`."""
+    latency_seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tool_calls: int | None = None
+    cost: float | None = None
+    answered_at: float | None = None
+    origin: str | None = None
+    """The evaluation that obtained the answer, when this one reused or rescored it."""
+    detail: dict[str, Any] | None = None
+    """Each scorer's detail, by name. It may hold warehouse rows, and is loaded only on request."""
+    evidence: bytes | None = None
+    """The executed result. It is loaded only on request."""
