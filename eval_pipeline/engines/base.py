@@ -1,0 +1,96 @@
+"""What every engine type has in common."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+
+from eval_pipeline.model.answer import Answer, Request
+from eval_pipeline.model.settings import Settings, SuitePath
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.base import Warehouse
+
+Call = Callable[[Request], Awaitable[Answer]]
+"""Asks the agent once. It raises UnavailableError for a transport fault; any other exception is the agent's error.
+
+The runner owns time limits, retries and pacing, and cancels a call that is overdue.
+"""
+
+Concurrency = Annotated[int, Field(ge=1, le=2000)]
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def parse_duration(text: Any) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", str(text).strip())):
+        raise ValueError("must be a time such as 90s, 30m, 12h or 7d")
+    return timedelta(**{_UNITS[found[2]]: float(found[1])})
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_input_type=str)]
+
+
+class AgentError(Exception):
+    """The agent was reached and failed. The message is the reason shown with the case."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the suite lends to an engine."""
+
+    folder: Path
+    concurrency: int
+    warehouse: "Warehouse | None" = None
+
+
+class Engine(Settings):
+    """An agent to evaluate."""
+
+    type: str
+    params: dict[str, Any] = Field(default_factory=dict)
+    """Passed to the agent with every request."""
+    matrix: dict[str, Annotated[list[str | int | float | bool], Field(min_length=1)]] = Field(default_factory=dict)
+    """Factors and their levels. Each combination is an engine of its own, and gets its levels as params."""
+    prompts: dict[str, SuitePath] = Field(default_factory=dict)
+    """Prompt files by name. An evaluation pins their text at its start."""
+    concurrency: Concurrency | None = None
+    """Calls at once. By default, the suite's figure."""
+    timeout_seconds: PositiveFloat | None = None
+    """For each call. By default, the suite's figure."""
+    calls_per_minute: PositiveFloat | None = None
+    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    """Further tries after a transport fault. An agent's own error is never retried."""
+    version: str | None = None
+    """Your name for what stands behind the engine. Change it whenever the agent changes."""
+    reuse_for: Duration | None = None
+    """How long an answer of this `version` may be reused, such as 12h or 7d."""
+    replay: SuitePath | None = None
+    """Recorded answers that stand in for this engine, unless the suite is `live`."""
+
+    @model_validator(mode="after")
+    def _reuse_needs_version(self) -> Self:
+        if self.reuse_for is not None and self.version is None:
+            raise ValueError("has `reuse_for` and no `version` that would tell when answers go stale")
+        return self
+
+    @property
+    def uses_warehouse(self) -> bool:
+        return False
+
+    def sources(self, folder: Path) -> list[Path]:
+        """The local files whose content shapes the answers."""
+        return []
+
+    def prepare(self, folder: Path, example: Request) -> None:
+        """Raises InputError for whatever would fail every call. It calls no agent."""
+
+    def connect(self, surroundings: Surroundings) -> AbstractAsyncContextManager[Call]:
+        """Sets up what calls share. Entering and leaving happen in one task, on the engine's own event loop."""
+        raise NotImplementedError

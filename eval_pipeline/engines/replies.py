@@ -1,0 +1,35 @@
+"""Turns whatever an agent returned into an Answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from eval_pipeline.engines.base import AgentError
+from eval_pipeline.files.problems import first_problem
+from eval_pipeline.model.answer import Answer
+
+_FIELDS = frozenset(Answer.model_fields)
+
+
+def to_answer(reply: Any) -> Answer:
+    """Text, a mapping or an Answer. Keys that an Answer lacks are kept in its metadata."""
+    if isinstance(reply, Answer):
+        return reply
+    if reply is None or isinstance(reply, str):
+        reply = {"text": reply}
+    if not isinstance(reply, Mapping):
+        raise AgentError(f"the reply is a {type(reply).__name__}, and must be text, a mapping or an Answer")
+    # Half of a surrogate pair, as a cut-off stream leaves behind, must not cost the whole answer.
+    fields = {
+        key: value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
+        for key, value in reply.items()
+        if key in _FIELDS
+    }
+    if len(fields) < len(reply):
+        others = {str(key): value for key, value in reply.items() if key not in _FIELDS}
+        fields["metadata"] = {**others, **(fields.get("metadata") or {})}
+    try:
+        return Answer.model_validate(fields)
+    except ValidationError as error:
+        raise AgentError(f"the reply's {first_problem(error)}") from None

@@ -1,0 +1,67 @@
+"""JSON over HTTP, with faults sorted into the agent's and the network's."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
+
+from eval_pipeline.engines.base import AgentError
+from eval_pipeline.engines.faults import unavailable_for
+from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
+from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.secrets import redact
+
+Send = Callable[..., Awaitable[Any]]
+"""`send(method, url, **options)`, with aiohttp's request options. It returns the decoded reply."""
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    return url
+
+
+Url = Annotated[str, AfterValidator(_check_url)]
+
+
+@asynccontextmanager
+async def json_client(headers: Mapping[str, str]) -> AsyncIterator[Send]:
+    import aiohttp
+
+    async def send(method: str, url: str, **options: Any) -> Any:
+        try:
+            # A redirect would carry our headers, keys among them, to a host that the suite never named.
+            async with session.request(method, url, allow_redirects=False, **options) as response:
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > MAX_ANSWER_BYTES:
+                        raise AgentError(f"the reply is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
+        except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, aiohttp.ClientResponseError) as error:
+            permanent = isinstance(error, aiohttp.ClientSSLError)
+            raise UnavailableError(f"{urlsplit(url).hostname}: {error}", permanent=permanent) from None
+        if response.status >= 300:
+            message = f"HTTP {response.status} {response.reason}: {_excerpt(body)}"
+            raise unavailable_for(response.status, response.headers, message) or AgentError(message)
+        try:
+            return json.loads(body)
+        except (ValueError, RecursionError):
+            raise AgentError(f"the reply is not JSON: {_excerpt(body)}") from None
+
+    # No pool limit and no read timeout: waiting for a connection would count as latency, and the runner keeps time.
+    async with aiohttp.ClientSession(
+        headers=headers,
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=10),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        trust_env=True,
+    ) as session:
+        yield send
+
+
+def _excerpt(body: bytearray) -> str:
+    return " ".join(redact(body[:10_000].decode(errors="replace")).split())[:300]
