@@ -1,0 +1,69 @@
+"""What every scorer type has in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import PositiveFloat
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case, Name
+from eval_pipeline.model.score import Score
+from eval_pipeline.model.settings import Settings
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.base import Warehouse
+    from eval_pipeline.warehouses.gold import Gold
+
+Role = Literal["required", "graded", "advisory"]
+Judge = Callable[[Case, Answer], Score]
+"""Scores one answer. It may be called from several threads. An exception makes the result a `scorer_error`."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What the evaluation lends to a scorer."""
+
+    folder: Path
+    warehouse: "Warehouse | None"
+    gold: Callable[[Case], "Gold"]
+    recall: Callable[[str], Any]
+    """The JSON that was memorised under a key, in this evaluation or any other. None if there is none."""
+    memorise: Callable[[str, Any], None]
+
+
+class Scorer(Settings):
+    """One way to judge an answer."""
+
+    needs: ClassVar[str | None] = None
+    """The field of a case that this scorer compares with. A case without it is left to the other scorers."""
+
+    type: str
+    name: Name | None = None
+    """The name of the score in reports. By default, the type."""
+    role: Role = "required"
+    """Failing a `required` scorer scores 0, `graded` ones are averaged, and `advisory` ones are only reported."""
+    weight: PositiveFloat = 1
+    """The share in the average of graded scorers."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.type
+
+    def applies(self, case: Case) -> bool:
+        return self.needs is None or getattr(case, self.needs) not in (None, ())
+
+    def sources(self, folder: Path) -> list[Path]:
+        """The local files whose content shapes the scores."""
+        return []
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        """Raises InputError for whatever would fail on every answer, before any answer is paid for."""
+
+    def threads(self, bench: Bench) -> int:
+        """How many answers are worth scoring at once."""
+        return 1
+
+    def open(self, bench: Bench) -> Judge:
+        raise NotImplementedError

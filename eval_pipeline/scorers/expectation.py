@@ -1,0 +1,27 @@
+"""Cases whose right answer is a question, or a refusal."""
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.score import Score
+from eval_pipeline.scorers.base import Bench, Judge, Scorer
+
+
+class Expectation(Scorer):
+    """Holds an answer to its case's `expect`. Every suite has it, without naming it."""
+
+    needs = "expect"
+
+    type: str = "expectation"
+
+    def open(self, bench: Bench) -> Judge:
+        return _judge
+
+
+def _judge(case: Case, answer: Answer) -> Score:
+    if case.expect == "unanswerable":
+        if answer.unanswerable:
+            return Score(1.0)
+        return Score(0.0, "the agent should have said that this cannot be answered", cause="should_decline")
+    if answer.clarification is not None or (answer.metadata or {}).get("clarifications"):
+        return Score(1.0)
+    return Score(0.0, "the agent should have asked for a clarification", cause="should_clarify")

@@ -1,0 +1,91 @@
+"""Puts a suite's scorers together into one status and one score."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.attempt import storable
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import COUNTED, Score, Status
+from eval_pipeline.scorers.base import Bench, Judge, Scorer
+from eval_pipeline.scorers.expectation import Expectation
+
+
+def missing_gold(scorers: Sequence[Scorer], case: Case) -> str | None:
+    """What a case lacks, when it has nothing for the scorers that decide to compare an answer with."""
+    deciding = [scorer for scorer in scorers if scorer.needs and scorer.role != "advisory"]
+    if case.expect or not deciding or any(scorer.applies(case) for scorer in deciding):
+        return None
+    return " or ".join(dict.fromkeys(str(scorer.needs) for scorer in deciding))
+
+
+class Panel:
+    def __init__(self, scorers: Sequence[Scorer], bench: Bench, pass_mark: float) -> None:
+        self._judges = [(scorer, scorer.open(bench)) for scorer in (Expectation(), *scorers)]
+        self._pass_mark = pass_mark
+
+    def score(self, case: Case, answer: Answer, result: Result) -> None:
+        """Fills in the result."""
+        judges = self._judges
+        if case.expect == "unanswerable" or (case.expect and not case.replies):
+            # Nothing more was asked of the agent, so there is nothing for other scorers to judge.
+            judges = judges[:1]
+        elif answer.clarification is not None:
+            result.status, result.score, result.cause = Status.NO_ANSWER, 0.0, "unscripted_clarification"
+            result.reason = storable(f"the agent asked, and the case scripts no reply: {answer.clarification}")
+            return
+        scores = [(scorer, self._ask(judge, case, answer)) for scorer, judge in judges if scorer.applies(case)]
+        for scorer, score in scores:
+            _note(result, scorer.label, score)
+        self._decide([(scorer, score) for scorer, score in scores if scorer.role != "advisory"], result)
+        result.reason = storable(result.reason)
+
+    def _ask(self, judge: Judge, case: Case, answer: Answer) -> Score:
+        try:
+            score = judge(case, answer)
+            if score.status is not None and Status(score.status) not in COUNTED:
+                return replace(score, value=None)
+            if score.value is None or not 0 <= score.value <= 1:
+                raise ValueError(f"the score is {score.value}, and must be from 0 to 1")
+            if not all(map(math.isfinite, score.parts.values())):
+                raise ValueError("a part of the score is not a finite number")
+        except (Exception, SystemExit) as error:
+            return Score(None, f"{type(error).__name__}: {error}", status=Status.SCORER_ERROR)
+        return score
+
+    def _decide(self, scores: list[tuple[Scorer, Score]], result: Result) -> None:
+        def settle(status: Status, value: float | None, scorer: Scorer, score: Score) -> None:
+            result.status, result.score, result.cause = Status(score.status or status), value, score.cause
+            named = len(scores) > 1 or value is None or not score.reason
+            result.reason = f"{scorer.label}: {score.reason or 'did not pass'}" if named else score.reason
+
+        for scorer, score in scores:
+            if score.value is None:
+                return settle(Status.SCORER_ERROR, None, scorer, score)
+        for scorer, score in scores:
+            passed = (score.value or 0) >= self._pass_mark if score.passed is None else score.passed
+            if scorer.role == "required" and not passed:
+                return settle(Status.WRONG, 0.0, scorer, score)
+        graded = [pair for pair in scores if pair[0].role == "graded"]
+        averaged = graded or scores
+        mean = sum(scorer.weight * (score.value or 0) for scorer, score in averaged)
+        mean /= sum(scorer.weight for scorer, _ in averaged)
+        if graded and mean < self._pass_mark - 1e-12:
+            return settle(Status.WRONG, mean, *min(graded, key=lambda pair: pair[1].value or 0))
+        result.status, result.score = Status.CORRECT, mean
+        result.reason = "; ".join(score.reason for _, score in scores if score.reason)
+        return None
+
+
+def _note(result: Result, name: str, score: Score) -> None:
+    if score.value is not None:
+        result.scores[name] = float(score.value)
+    for part, value in score.parts.items():
+        result.scores[part] = float(value)
+    if score.weak:
+        result.flags.append(score.weak)
+    if score.detail or score.value is None:
+        result.detail = {**(result.detail or {}), name: {**score.detail, "reason": storable(score.reason)}}
+    result.evidence = result.evidence or score.evidence

@@ -1,0 +1,46 @@
+"""A scorer that is the user's own function."""
+
+import asyncio
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from eval_pipeline.files.user_code import Target, load_function, source_files
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.score import Score
+from eval_pipeline.scorers.base import Bench, Judge, Scorer
+
+
+class PythonScorer(Scorer):
+    """Calls `fn(case, answer)`, which returns a bool, a number from 0 to 1, or a Score."""
+
+    type: Literal["python"]
+    target: Target
+    """module:function, found beside the suite or among installed packages."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.target.partition(":")[2]
+
+    def sources(self, folder: Path) -> list[Path]:
+        return list(source_files(self.target, folder).values())
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        load_function(self.target, folder)
+
+    def open(self, bench: Bench) -> Judge:
+        function = load_function(self.target, bench.folder)
+
+        def judge(case: Case, answer: Answer) -> Score:
+            score = function(case, answer)
+            if inspect.iscoroutine(score):
+                score = asyncio.run(score)
+            if isinstance(score, Score):
+                return score
+            if not hasattr(score, "__float__"):
+                raise TypeError(f"it returned {type(score).__name__}, and must return a bool, a number or a Score")
+            return Score(float(score))
+
+        return judge
