@@ -1,0 +1,116 @@
+"""The connection to the store, and its migration to the current format."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from eval_pipeline.model.errors import EvalPipelineError, InputError
+from eval_pipeline.model.home import home
+from eval_pipeline.model.secrets import redact, remember
+from eval_pipeline.store.tables import REVISION, VERSION_TABLE
+
+_MIGRATION_LOCK = 0x6576616C
+
+
+class StoreError(EvalPipelineError):
+    """The store could not be read or written."""
+
+
+class Database:
+    """SQLite in the home, or what EVAL_PIPELINE_STORE_URL names."""
+
+    def __init__(self) -> None:
+        self.url = _url()
+        self._is_sqlite = self.url.get_backend_name() == "sqlite"
+        # Parameters are answers and rows, which have no place in an error message.
+        self._engine = sa.create_engine(
+            self.url,
+            hide_parameters=True,
+            pool_pre_ping=not self._is_sqlite,
+            max_overflow=-1,
+            connect_args={"timeout": 60} if self._is_sqlite else {"connect_timeout": 10},
+        )
+        try:
+            home().mkdir(parents=True, exist_ok=True)
+            with FileLock(home() / "store.lock"):
+                self._migrate()
+        except OSError as error:
+            raise StoreError(f"{home()}: cannot hold the store: {error.strerror}") from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise StoreError(redact(f"the store at {self.url} failed: {error.orig}")) from None
+
+    def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Any]:
+        with self.transaction() as connection:
+            return connection.execute(query, parameters).all()
+
+    def add(self, connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Inserts rows given in the table's column order. One that is already there stays as it is.
+
+        The rows go straight to the driver: binding them one by one in SQLAlchemy takes longer than storing them.
+        """
+        if rows:
+            names = ", ".join(f'"{column.name}"' for column in table.columns)
+            marks = ", ".join(["?" if self._is_sqlite else "%s"] * len(table.columns))
+            connection.exec_driver_sql(
+                f"INSERT INTO {table.name} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING", list(rows)
+            )
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        with self.transaction() as connection:
+            if self._revision(connection) == REVISION:
+                return
+            from alembic import command
+            from alembic.config import Config
+            from alembic.util import CommandError
+
+            if self._is_sqlite:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                # The driver would commit each CREATE by itself, and a kill could leave half a store.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise StoreError(
+                    f"the store at {self.url} was written by a newer eval-pipeline "
+                    f"(format {self._revision(connection)}; this one reads up to {REVISION}). Upgrade to open it."
+                ) from None
+
+    @staticmethod
+    def _revision(connection: sa.Connection) -> str | None:
+        if not sa.inspect(connection).has_table(VERSION_TABLE):
+            return None
+        return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+def _url() -> sa.URL:
+    text = os.environ.get("EVAL_PIPELINE_STORE_URL")
+    if not text:
+        return sa.URL.create("sqlite", database=str(home() / "store.sqlite"))
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError("EVAL_PIPELINE_STORE_URL is not a URL") from None
+    remember(url.password or "")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise InputError("EVAL_PIPELINE_STORE_URL must start with postgresql:// or sqlite:///")
+    return url

@@ -1,0 +1,240 @@
+"""Reads and writes evaluations."""
+
+import json
+import secrets
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import sqlalchemy as sa
+from pydantic_core import from_json, to_json
+
+from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.digest import digest
+from eval_pipeline.model.history import Entry, GoldSummary, Release, State
+from eval_pipeline.model.plan import Plan
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import Status
+from eval_pipeline.model.secrets import redact_content
+from eval_pipeline.model.verdict import Verdict
+from eval_pipeline.store.database import Database
+from eval_pipeline.store.tables import answers, contents, evaluations, gold, memos, notes, releases, scores, snapshots
+
+_STATUS: dict[Any, Any] = {None: None} | {status.value: status for status in Status}
+_KEY = ("evaluation", "engine", "case_id", "repeat")
+_GOLD_BODY = (
+    sa.select(contents.c.body)
+    .join_from(gold, contents, gold.c.content == contents.c.digest)
+    .where(gold.c.evaluation == sa.bindparam("evaluation"), gold.c.case_id == sa.bindparam("case_id"))
+)
+
+
+class Store:
+    """Every evaluation and release. Rows are only added, except while an unfinished evaluation is reopened."""
+
+    def __init__(self) -> None:
+        self.database = Database()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def create(self, suite: str, plan: Plan, cases: Sequence[bytes], run_key: str | None = None) -> Entry:
+        now = time.time()
+        name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(3)}"
+        if not self.database.rows(sa.select(1).where(snapshots.c.snapshot == plan.snapshot).limit(1)):
+            with self._adding(snapshots) as (rows, keep):
+                rows += [(plan.snapshot, position, keep(case)) for position, case in enumerate(cases)]
+        row = {"id": name, "suite": suite, "created_at": now, "state": "running", "stops": {}, "run_key": run_key}
+        self._execute(evaluations.insert().values(**row, plan=plan.model_dump(mode="json")))
+        return Entry(name, suite, now, "running", plan, {}, None)
+
+    def entries(self, suite: str | None = None, limit: int | None = None, **equal: str) -> list[Entry]:
+        """Evaluations, newest first. `equal` narrows them by `id`, `state` or `run_key`."""
+        query = evaluations.select().filter_by(**equal, **({"suite": suite} if suite else {}))
+        return [
+            Entry(
+                row.id,
+                row.suite,
+                row.created_at,
+                row.state,
+                Plan.model_validate(row.plan),
+                row.stops,
+                row.verdict and Verdict.model_validate(row.verdict),
+            )
+            for row in self.database.rows(query.order_by(evaluations.c.number.desc()).limit(limit))
+        ]
+
+    def cases(self, snapshot: str) -> list[Case]:
+        query = sa.select(contents.c.body).join_from(snapshots, contents, snapshots.c.content == contents.c.digest)
+        rows = self.database.rows(query.where(snapshots.c.snapshot == snapshot).order_by(snapshots.c.position))
+        return [Case.model_validate_json(body) for (body,) in rows]
+
+    def note_stops(self, evaluation: str, stops: dict[str, str]) -> None:
+        self._execute(evaluations.update().filter_by(id=evaluation).values(stops=stops))
+
+    def conclude(self, evaluation: str, state: State, verdict: Verdict) -> None:
+        """The first verdict stands."""
+        update = evaluations.update().filter_by(id=evaluation, state="running")
+        self._execute(update.values(state=state, verdict=verdict.model_dump(mode="json")))
+
+    def reopen(self, evaluation: str) -> None:
+        """Forgets what could not be reached, so that it is tried again. No answer is removed."""
+        self._execute(
+            gold.delete().filter_by(evaluation=evaluation, failure=Status.UNAVAILABLE.value),
+            answers.delete().filter_by(evaluation=evaluation, failure=Status.UNAVAILABLE.value),
+            scores.delete().filter_by(evaluation=evaluation).where(scores.c.score.is_(None)),
+            evaluations.update().filter_by(id=evaluation).values(state="running", stops={}, verdict=None),
+        )
+
+    def add_gold(self, evaluation: str, results: Iterable[tuple[str, GoldSummary, bytes]]) -> None:
+        with self._adding(gold) as (rows, keep):
+            for case_id, summary, body in results:
+                failure = summary.failure and summary.failure.value
+                rows.append((evaluation, case_id, failure, summary.reason, summary.vacuous, keep(body)))
+
+    def gold_summaries(self, evaluation: str) -> dict[str, GoldSummary]:
+        rows = self.database.rows(gold.select().filter_by(evaluation=evaluation))
+        return {row.case_id: GoldSummary(_STATUS[row.failure], row.reason, row.vacuous) for row in rows}
+
+    def gold_body(self, evaluation: str, case_id: str) -> bytes | None:
+        rows = self.database.rows(_GOLD_BODY, evaluation=evaluation, case_id=case_id)
+        return rows[0][0] if rows else None
+
+    def add_attempts(self, evaluation: str, attempts: Iterable[Attempt]) -> None:
+        with self._adding(answers) as (rows, keep):
+            for it in attempts:
+                outcome = keep(it.body), it.failure and it.failure.value, it.reason
+                figures = it.latency_seconds, it.input_tokens, it.output_tokens, it.tool_calls, it.cost, it.calls
+                source = it.answered_at, it.request_key, it.origin
+                rows.append((evaluation, it.engine, it.case_id, it.repeat, *outcome, *figures, *source))
+
+    def attempts(
+        self, evaluation: str, engines: Collection[str], case_ids: Collection[str] | None = None, *, bodies: bool = True
+    ) -> list[Attempt]:
+        columns = [answers.c[name] for name in _KEY[1:]] + [contents.c.body if bodies else sa.null()]
+        query = sa.select(*columns, *list(answers.c)[5:])
+        if bodies:
+            query = query.outerjoin_from(answers, contents, answers.c.content == contents.c.digest)
+        query = query.where(answers.c.evaluation == evaluation, answers.c.engine.in_(engines))
+        if case_ids is not None:
+            query = query.where(answers.c.case_id.in_(case_ids))
+        return [
+            Attempt(engine, case_id, repeat, body, _STATUS[failure], *rest)
+            for engine, case_id, repeat, body, failure, *rest in self.database.rows(query)
+        ]
+
+    def fill_figures(self, evaluation: str, attempts: Iterable[Attempt]) -> None:
+        """Adds the tokens and cost that came to light later. A figure that the answer stated is left as it is."""
+        names = ("input_tokens", "output_tokens", "cost")
+        self._execute(
+            *(
+                answers.update()
+                .filter_by(evaluation=evaluation, engine=it.engine, case_id=it.case_id, repeat=it.repeat)
+                .values({name: sa.func.coalesce(answers.c[name], getattr(it, name)) for name in names})
+                for it in attempts
+            )
+        )
+
+    def calls_made(self, evaluation: str) -> int:
+        query = sa.select(sa.func.sum(answers.c.calls)).where(answers.c.evaluation == evaluation)
+        query = query.where(answers.c.origin.is_(None), answers.c.failure.is_distinct_from(Status.UNAVAILABLE.value))
+        return int(self.database.rows(query)[0][0] or 0)
+
+    def add_results(self, evaluation: str, results: Iterable[Result]) -> None:
+        with self._adding(scores) as (rows, keep):
+            for it in results:
+                detail = redact_content(json.dumps(it.detail, default=str)).encode() if it.detail else None
+                outcome = it.status.value, it.score, to_json(it.scores).decode(), it.reason, it.cause
+                extras = ",".join(it.flags), keep(detail), keep(it.evidence)
+                rows.append((evaluation, it.engine, it.case_id, it.repeat, *outcome, *extras))
+
+    def scored(self, evaluation: str) -> set[tuple[str, str, int]]:
+        query = sa.select(*(scores.c[name] for name in _KEY[1:])).filter_by(evaluation=evaluation)
+        return set(map(tuple, self.database.rows(query)))
+
+    def results(self, entry: Entry, engine: str | None = None) -> list[Result]:
+        """In no particular order, and without `detail` and `evidence`."""
+        judged = [scores.c[name] for name in ("case_id", "engine", "repeat", "status", "score", "scores", "reason")]
+        figures = ("latency_seconds", "input_tokens", "output_tokens", "tool_calls", "cost", "answered_at", "origin")
+        query = sa.select(*judged, scores.c.cause, scores.c.flags, *(answers.c[name] for name in figures))
+        query = query.outerjoin_from(scores, answers, sa.and_(*(scores.c[name] == answers.c[name] for name in _KEY)))
+        query = query.where(scores.c.evaluation == entry.id, scores.c.engine == engine if engine else sa.true())
+        results = []
+        for row in self.database.rows(query):
+            result = Result(*row)
+            result.status, result.scores = _STATUS[row[3]], from_json(row[5])
+            result.flags = row[8].split(",") if row[8] else []
+            result.cost = entry.plan.engines[result.engine].cost(result.cost, result.input_tokens, result.output_tokens)
+            results.append(result)
+        return results
+
+    def details(self, evaluation: str, case_id: str | None = None) -> dict[tuple[str, str, int], dict[str, Any]]:
+        """Each result's detail, by engine, case and repeat."""
+        return {key: json.loads(body) for key, body in self._attached(scores.c.detail, evaluation, case_id)}
+
+    def evidence(self, evaluation: str, case_id: str | None = None) -> dict[tuple[str, str, int], bytes]:
+        """Each executed result, by engine, case and repeat."""
+        return dict(self._attached(scores.c.evidence, evaluation, case_id))
+
+    def releases(self, suite: str) -> list[Release]:
+        """Oldest first."""
+        rows = self.database.rows(releases.select().filter_by(suite=suite).order_by(releases.c.number))
+        return [Release(row.created_at, row.action, row.engine, row.evaluation) for row in rows]
+
+    def current_release(self, suite: str) -> Release | None:
+        history = self.releases(suite)
+        return history[-1] if history and history[-1].engine else None
+
+    def add_release(self, suite: str, release: Release) -> None:
+        self._execute(releases.insert().values(suite=suite, **vars(release)))
+
+    def notes(self, evaluation: str) -> dict[str, Any]:
+        """By kind."""
+        return {row.kind: row.value for row in self.database.rows(notes.select().filter_by(evaluation=evaluation))}
+
+    def set_note(self, evaluation: str, kind: str, value: Any) -> None:
+        key = {"evaluation": evaluation, "kind": kind}
+        self._execute(notes.delete().filter_by(**key), notes.insert().values(**key, value=value))
+
+    def recall(self, key: str) -> Any:
+        rows = self.database.rows(sa.select(memos.c.value).filter_by(key=key))
+        return rows[0][0] if rows else None
+
+    def memorise(self, key: str, value: Any) -> None:
+        with self._adding(memos) as (rows, _):
+            rows.append((key, json.dumps(value)))
+
+    def _attached(self, column: sa.Column[str], evaluation: str, case_id: str | None) -> Iterator[tuple[Any, bytes]]:
+        query = sa.select(*(scores.c[name] for name in _KEY[1:]), contents.c.body)
+        query = query.join_from(scores, contents, column == contents.c.digest).where(scores.c.evaluation == evaluation)
+        for *key, body in self.database.rows(query if case_id is None else query.where(scores.c.case_id == case_id)):
+            yield tuple(key), body
+
+    def _execute(self, *statements: sa.Executable) -> None:
+        with self.database.transaction() as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    @contextmanager
+    def _adding(self, table: sa.Table) -> Iterator[tuple[list[tuple[Any, ...]], Any]]:
+        """Yields a list for rows, and a function that turns content into its digest. Both are stored together."""
+        rows: list[tuple[Any, ...]] = []
+        bodies: dict[str, bytes] = {}
+
+        def keep(body: bytes | None) -> str | None:
+            if body is None:
+                return None
+            bodies[name := digest(body)] = body
+            return name
+
+        yield rows, keep
+        if rows:
+            with self.database.transaction() as connection:
+                # In one order, so that two writers of the same content cannot deadlock on PostgreSQL.
+                self.database.add(connection, contents, sorted(bodies.items()))
+                self.database.add(connection, table, rows)

@@ -1,0 +1,123 @@
+"""The store's tables, as the newest migration leaves them."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+# Dagster may share a PostgreSQL database with us, and has taken Alembic's default name.
+VERSION_TABLE = "eval_pipeline_version"
+
+metadata = sa.MetaData()
+
+# Cases, answers, gold and executed results, under their digest, so that equal content is stored once.
+contents = sa.Table(
+    "contents",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+snapshots = sa.Table(
+    "snapshots",
+    metadata,
+    sa.Column("snapshot", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("content", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+evaluations = sa.Table(
+    "evaluations",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("run_key", sa.Text),
+    sa.Column("plan", sa.JSON, nullable=False),
+    sa.Column("stops", sa.JSON, nullable=False),
+    sa.Column("verdict", sa.JSON(none_as_null=True)),
+)
+
+gold = sa.Table(
+    "gold",
+    metadata,
+    sa.Column("evaluation", sa.Text, primary_key=True),
+    sa.Column("case_id", sa.Text, primary_key=True),
+    sa.Column("failure", sa.Text),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("vacuous", sa.Boolean, nullable=False),
+    sa.Column("content", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+
+def _per_attempt(name: str, *columns: sa.Column) -> sa.Table:  # type: ignore[type-arg]
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("evaluation", sa.Text, primary_key=True),
+        sa.Column("engine", sa.Text, primary_key=True),
+        sa.Column("case_id", sa.Text, primary_key=True),
+        sa.Column("repeat", sa.Integer, primary_key=True),
+        *columns,
+        sqlite_with_rowid=False,
+    )
+
+
+answers = _per_attempt(
+    "answers",
+    sa.Column("content", sa.Text),
+    sa.Column("failure", sa.Text),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("latency_seconds", sa.Double),
+    sa.Column("input_tokens", sa.BigInteger),
+    sa.Column("output_tokens", sa.BigInteger),
+    sa.Column("tool_calls", sa.BigInteger),
+    sa.Column("cost", sa.Double),
+    sa.Column("calls", sa.Integer, nullable=False),
+    sa.Column("answered_at", sa.Double, nullable=False),
+    sa.Column("request_key", sa.Text),
+    sa.Column("origin", sa.Text),
+)
+
+scores = _per_attempt(
+    "scores",
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("score", sa.Double),
+    sa.Column("scores", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("cause", sa.Text),
+    sa.Column("flags", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text),
+    sa.Column("evidence", sa.Text),
+)
+
+# What was learnt or done about an evaluation after its answers came, such as where it was published.
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("evaluation", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),
+)
+
+# Appended to and never changed: the newest row of a suite says what is rolled out.
+releases = sa.Table(
+    "releases",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("engine", sa.Text),
+    sa.Column("evaluation", sa.Text),
+)
+
+# Work that depends only on its inputs, under their digest, so that it is done once.
+memos = sa.Table(
+    "memos",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),
+)
