@@ -1,0 +1,175 @@
+"""Cases from dataset files."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from eval_pipeline.files.problems import first_problem
+from eval_pipeline.files.records import Record, field_name, parse_json, read_records
+from eval_pipeline.model.case import Case, Name
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.settings import Settings, SuitePath
+
+_FIELDS = frozenset(Case.model_fields)
+_TEXT = frozenset({"id", "question", "expected", "database", "gold_source"})
+_LISTS = frozenset({"gold_sql", "tags", "turns", "replies", "assertions"})
+_MAPPINGS = frozenset({"inputs", "files", "metadata"})
+# Benchmarks whose own files load as they are, known by the keys on the left.
+_BENCHMARKS: dict[frozenset[str], dict[str, str]] = {
+    frozenset({"db_id", "query"}): {"db_id": "database", "query": "gold_sql"},
+    frozenset({"db_id", "SQL"}): {
+        "question_id": "id",
+        "db_id": "database",
+        "SQL": "gold_sql",
+        "evidence": "inputs.evidence",
+        "difficulty": "tags",
+    },
+}
+
+
+class Source(Settings):
+    """A file of cases, or cases written in the suite."""
+
+    path: SuitePath | None = None
+    """JSON, JSONL, YAML, CSV, xlsx or Parquet."""
+    cases: list[dict[str, Any]] | None = None
+    fields: dict[str, str] = Field(default_factory=dict)
+    """For each field of a case, the file's name for it, as in `{gold_sql: query, inputs.hint: evidence}`."""
+    id_prefix: str = ""
+    """Put before each id, to keep the ids of several files apart."""
+    tags: tuple[Name, ...] = ()
+    """Added to every case."""
+    gold_source: str | None = None
+    """For cases that name none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.path is None) == (self.cases is None):
+            raise ValueError("needs either a `path` or `cases`")
+        return self
+
+    @field_validator("fields")
+    @classmethod
+    def _case_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        for name in fields:
+            if name not in _FIELDS and not name.startswith("inputs."):
+                raise ValueError(f"maps '{name}', which a case does not have; write the case's field on the left")
+        return fields
+
+    def read(self, suite: Path) -> Iterator[tuple[str, Case]]:
+        """Each case with its place. In a file with no ids, a case's id is its position, from 0."""
+        mapping = {field_name(theirs): ours for ours, theirs in self.fields.items()}
+        text_keys = {self.fields.get(name, name) for name in _TEXT}
+        layouts: dict[tuple[str, ...], list[str]] = {}
+        numbered = None
+        path = self.path or suite
+        records: Iterable[Record] = ((f"case {number}", case) for number, case in enumerate(self.cases or (), 1))
+        if self.path:
+            records = read_records(path, self.fields.get("question", "question"), text_keys)
+        for position, (place, record) in enumerate(records):
+            where = f"{path}, {place}"
+            if not isinstance(record, dict):
+                raise InputError(f"{where}: a case must be a mapping with a question")
+            if (keys := tuple(record)) not in layouts:
+                layouts[keys] = _layout(keys, mapping, where)
+            fields = _gather(record, layouts[keys], where)
+            if numbered is None:
+                numbered = "id" not in fields
+            if numbered and "id" in fields:
+                raise InputError(f"{where}: has an id, but the file's first case has no id")
+            if numbered:
+                fields["id"] = str(position)
+            yield where, self._case(fields, where)
+        if numbered is None:
+            raise InputError(f"{path}: holds no cases")
+        if absent := [theirs for ours, theirs in self.fields.items() if all(ours not in to for to in layouts.values())]:
+            raise InputError(f"{path}: no case has '{absent[0]}', which the suite's `fields` names")
+
+    def _case(self, fields: dict[str, Any], where: str) -> Case:
+        if self.gold_source:
+            fields.setdefault("gold_source", self.gold_source)
+        try:
+            case = Case.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(f"{where}: {first_problem(error)}") from None
+        if self.tags or self.id_prefix or len(case.tags) > 1:
+            tags = tuple(dict.fromkeys((*case.tags, *self.tags)))
+            return case.model_copy(update={"id": self.id_prefix + case.id, "tags": tags})
+        return case
+
+
+def read_cases(sources: Sequence[Source], suite: Path) -> list[Case]:
+    places: dict[str, str] = {}
+    cases = []
+    for source in sources:
+        for where, case in source.read(suite):
+            if case.id in places:
+                raise InputError(f"{where}: duplicate id '{case.id}', first used at {places[case.id]}")
+            places[case.id] = where
+            cases.append(case)
+    return cases
+
+
+def _layout(keys: Sequence[str], mapping: dict[str, str], where: str) -> list[str]:
+    """Where each key of a record goes: a field of the case, or `inputs.NAME` or `metadata.NAME`."""
+    benchmark = next((names for signature, names in _BENCHMARKS.items() if signature <= {*keys}), {})
+    named = [mapping.get(field_name(key)) or (field_name(key) if key not in benchmark else None) for key in keys]
+    targets = []
+    for key, target in zip(keys, named, strict=True):
+        mapped = field_name(key) in mapping
+        if target is None:
+            target = "" if benchmark[key] in named else benchmark[key]
+        elif key.startswith("inputs.") and not mapped:
+            target = key
+        known = target in _FIELDS or target.startswith("inputs.")
+        if not known or (not mapped and target in mapping.values()):
+            target = f"metadata.{key}"
+        if target in targets:
+            raise InputError(f"{where}: two keys both give '{target}'")
+        targets.append(target)
+    return targets
+
+
+def _gather(record: dict[str, Any], targets: list[str], where: str) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for target, value in zip(targets, record.values(), strict=True):
+        if value is None:
+            continue
+        if target in _TEXT:
+            if isinstance(value, bool | float):
+                value = str(value).lower() if isinstance(value, bool) else str(value)
+            if target == "expected" or not isinstance(value, str) or value.strip():
+                fields[target] = value
+        elif target in _LISTS:
+            if items := _as_list(target, value, where):
+                fields[target] = items[0] if target == "gold_sql" and len(items) == 1 else items
+        elif target in _MAPPINGS or "." in target:
+            target, _, key = target.partition(".")
+            entries = {key: value} if key else value
+            if isinstance(entries, str):
+                entries = parse_json(entries, f"{where}, {target}")
+            if not isinstance(entries, dict):
+                raise InputError(f"{where}: {target} must be a mapping")
+            fields.setdefault(target, {}).update(entries)
+        elif value != "":
+            fields[target] = value.strip().lower() if isinstance(value, str) else value
+    return fields
+
+
+def _as_list(field: str, value: Any, where: str) -> list[Any]:
+    """A spreadsheet cell holds a list as JSON, and tags also with commas between them."""
+    if isinstance(value, str):
+        if field == "tags":
+            value = [tag.strip(" '\"") for tag in re.split(r"[,;|\n]", value.strip().strip("[]"))]
+        elif re.match(r'\s*\[\s*["{\]]', value):
+            value = parse_json(value, f"{where}, {field}")
+    items = value if isinstance(value, list) else [value]
+    return [str(item) if isinstance(item, float) else item for item in items if str(item).strip()]

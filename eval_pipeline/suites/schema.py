@@ -1,0 +1,102 @@
+"""The keys of a suite file."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+
+from eval_pipeline.engines.base import Concurrency, Duration
+from eval_pipeline.model.case import Name
+from eval_pipeline.model.plan import Price
+from eval_pipeline.model.settings import Settings
+from eval_pipeline.scorers.execution_accuracy import ExecutionAccuracy
+from eval_pipeline.suites.datasets import Source
+from eval_pipeline.suites.gate import Gate, Share
+from eval_pipeline.suites.kinds import AnyEngine, AnyScorer
+from eval_pipeline.warehouses.settings import WarehouseSettings
+
+Identifier = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _typed(scorers: Any) -> Any:
+    return [{"type": scorer} if isinstance(scorer, str) else scorer for scorer in _listed(scorers)]
+
+
+class DatasetChecks(Settings):
+    """What Great Expectations holds the dataset to, before any engine is called."""
+
+    min_gold_coverage: Share = 0
+    """The share of cases that must have what the scorers need."""
+    required_tags: dict[Name, PositiveInt] | list[Name] = Field(default_factory=list)
+    """Tags that must occur, or each tag with its fewest cases."""
+    expectations: list[dict[str, Any]] = Field(default_factory=list)
+    """Your own, each with its `type` and arguments, on a table with a column for each field of a case."""
+
+
+class Budget(Settings):
+    """The most that one evaluation may spend, over all engines. Reaching it stops the run, which can be resumed."""
+
+    calls: PositiveInt | None = None
+    cost: PositiveFloat | None = None
+
+
+class Rollout(Settings):
+    """When an evaluation may be released."""
+
+    max_age: Duration = timedelta(days=7)
+    """The age past which answers are too old to release on."""
+
+
+class SuiteFile(Settings):
+    """A dataset, the engines to ask, the scorers that judge them, and the gate."""
+
+    name: Identifier
+    description: str | None = None
+    dataset: Annotated[
+        list[Source],
+        Field(min_length=1),
+        BeforeValidator(_listed, json_schema_input_type=str | Source | list[str | Source]),
+    ]
+    warehouse: WarehouseSettings | None = None
+    """A URL: sqlite:///, duckdb:///, postgresql:// or trino://. {database} comes from the case."""
+    engines: Annotated[dict[Identifier, AnyEngine], Field(min_length=1)]
+    scorers: Annotated[
+        list[AnyScorer], Field(min_length=1), BeforeValidator(_typed, json_schema_input_type=list[str | AnyScorer])
+    ] = Field(default=["execution_accuracy"], validate_default=True)  # type: ignore[list-item]
+    pass_mark: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """The score from which an answer is correct."""
+    concurrency: Concurrency = 8
+    """Calls at once, for each engine."""
+    timeout_seconds: PositiveFloat = 120
+    """For each call to an engine."""
+    query_timeout_seconds: PositiveFloat = 60
+    max_rows: PositiveInt = 1_000_000
+    """The largest gold result."""
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    live: bool = False
+    """Call the engines that have a `replay` file, instead of replaying it."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By the name of an engine or a model, for answers that state tokens and no cost."""
+    budget: Budget = Field(default_factory=Budget)
+    checks: DatasetChecks = Field(default_factory=DatasetChecks)
+    gate: Gate | None = None
+    rollout: Rollout = Field(default_factory=Rollout)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        labels = [scorer.label for scorer in self.scorers]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"has two scorers named '{twice[0]}'; give one a `name`")
+        if all(scorer.role == "advisory" for scorer in self.scorers):
+            raise ValueError("has only advisory scorers, so no answer could be right or wrong")
+        if self.executes_gold and self.warehouse is None:
+            raise ValueError("needs a `warehouse` for the execution_accuracy scorer, or other `scorers`")
+        return self
+
+    @property
+    def executes_gold(self) -> bool:
+        return any(isinstance(scorer, ExecutionAccuracy) for scorer in self.scorers)

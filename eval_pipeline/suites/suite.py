@@ -1,0 +1,143 @@
+"""Loads a suite file."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from eval_pipeline.files.problems import cause_of, dotted
+from eval_pipeline.files.text import read_text
+from eval_pipeline.files.yaml_document import YamlDocument, parse_yaml
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.suites.environment import Expansion, Keys, remember_environment
+from eval_pipeline.suites.gate import Gate
+from eval_pipeline.suites.matrix import Cell, cells_of
+from eval_pipeline.suites.overrides import apply_override
+from eval_pipeline.suites.schema import SuiteFile
+
+MAX_SUITE_BYTES = 10 * 1024**2
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a suite's keys were written, for error messages."""
+
+    path: Path
+    document: YamlDocument
+    unset: dict[Keys, str] = field(default_factory=dict)
+
+    def error(self, keys: Keys, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.document.line(keys)}: {dotted(keys) or 'the suite'} {cause}")
+
+    def require_variables(self, *within: str | int) -> None:
+        for keys, name in self.unset.items():
+            if keys[: len(within)] == within:
+                raise self.error(keys, f"needs the environment variable {name}, which is not set")
+
+
+@dataclass(frozen=True)
+class Suite:
+    origin: Origin
+    settings: SuiteFile
+    public: dict[str, Any]
+    """The file's content with secrets masked."""
+    cells: dict[str, Cell]
+    gate: Gate | None
+    overrides: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def path(self) -> Path:
+        return self.origin.path
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+
+def load_suite(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Suite:
+    """Reads and validates a suite. It opens no dataset, warehouse or network connection."""
+    path = Path(os.path.abspath(path))
+    if path.is_dir():
+        path /= "suite.yaml"
+    document = parse_yaml(read_text(path, MAX_SUITE_BYTES), path, text_keys=("id", "expected"))
+    if not isinstance(document.value, dict):
+        raise InputError(f"{path}, line 1: a suite must be a mapping with a name, a dataset and engines")
+    for override in overrides:
+        apply_override(document.value, override)
+    remember_environment()
+    expansion = Expansion()
+    filled, public = expansion.expand(document.value)
+    origin = Origin(path, document, expansion.unset)
+    try:
+        settings = SuiteFile.model_validate(filled, context={"folder": path.parent})
+    except ValidationError as error:
+        raise _explain(error, filled, origin) from None
+    cells: dict[str, Cell] = {}
+    for family, engine in settings.engines.items():
+        try:
+            cells |= {c.name: c for c in cells_of(family, engine, public["engines"][family], live=settings.live)}
+        except ValueError as error:
+            raise origin.error(("engines", family, "matrix"), str(error)) from None
+    return Suite(origin, settings, public, cells, _gate(settings.gate, list(cells), origin), tuple(overrides))
+
+
+def _gate(gate: Gate | None, engines: list[str], origin: Origin) -> Gate | None:
+    if gate is None:
+        return None
+    if not gate.candidate:
+        others = [name for name in engines if name != gate.baseline]
+        if len(others) != 1 and gate.baseline in (None, *engines):
+            raise origin.error(("gate",), f"needs a `candidate`; the engines are {', '.join(engines)}")
+        gate = gate.model_copy(update={"candidate": others[0]})
+    for role, name in (("baseline", gate.baseline), ("candidate", gate.candidate)):
+        if name is not None and name not in engines:
+            raise origin.error(("gate", role), f"names the unknown engine '{name}'; there are {', '.join(engines)}")
+    return gate
+
+
+def _explain(error: ValidationError, document: Any, origin: Origin) -> InputError:
+    # A misspelt key also leaves the right one missing, and is the better thing to hear about first.
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    messages: dict[Keys, str] = {}
+    for problem in problems:
+        keys = _written_keys(problem, document)
+        origin.require_variables(*keys or ("",))
+        cause = cause_of(problem)
+        if problem["type"] == "extra_forbidden" and (close := difflib.get_close_matches(str(keys[-1]), _known_keys())):
+            cause += f"; did you mean '{close[0]}'?" if close[0] != keys[-1] else " in this place"
+        elif problem["type"] == "string_pattern_mismatch":
+            cause = "may hold only letters, digits, dots, hyphens and underscores"
+        messages.setdefault(keys, str(origin.error(keys, cause)))
+    return InputError("\n".join(list(messages.values())[:5]))
+
+
+def _written_keys(problem: ErrorDetails, value: Any) -> Keys:
+    """Pydantic's location also names the members of unions, which the user never wrote."""
+    keys = []
+    last = len(problem["loc"]) - 1
+    for position, key in enumerate(problem["loc"]):
+        is_tag = isinstance(value, dict) and value.get("type") == key and position < last
+        if (
+            not is_tag
+            and isinstance(value, dict | list)
+            and key in (value if isinstance(value, dict) else range(len(value)))
+        ):
+            keys.append(key)
+            value = value[key]  # type: ignore[index]
+        elif position == last and problem["type"] == "missing":
+            keys.append(key)
+    return tuple(keys)
+
+
+def _known_keys() -> set[str]:
+    schema = SuiteFile.model_json_schema()
+    return {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
