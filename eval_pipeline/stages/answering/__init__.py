@@ -1,0 +1,1 @@
+"""Asks the engines, and stores each answer as it arrives."""

@@ -1,0 +1,33 @@
+"""What an evaluation may still spend."""
+
+import threading
+
+from eval_pipeline.suites.schema import Budget
+
+
+class Purse:
+    """Shared by all engines. A limit on calls is exact; calls already in flight can take the cost past its limit."""
+
+    def __init__(self, budget: Budget, calls: int, cost: float) -> None:
+        self._budget, self._calls, self._cost = budget, calls, cost
+        self._unpriced: str | None = None
+        self._lock = threading.Lock()
+
+    def reserve(self, calls: int) -> str | None:
+        """Sets aside the most calls that a case can take, or says why the case must not begin."""
+        budget = self._budget
+        with self._lock:
+            if budget.calls is not None and self._calls + calls > budget.calls:
+                return f"the budget of {budget.calls:,} calls is spent"
+            if budget.cost is not None and self._unpriced:
+                return f"the cost budget cannot be kept: {self._unpriced} states no cost, and has no price or no tokens"
+            if budget.cost is not None and self._cost >= budget.cost - 1e-12:
+                return f"the cost budget of {budget.cost:g} is spent"
+            self._calls += calls
+        return None
+
+    def settle(self, unused_calls: int, cost: float | None, unpriced_engine: str | None = None) -> None:
+        with self._lock:
+            self._calls -= unused_calls
+            self._cost += cost or 0
+            self._unpriced = self._unpriced or unpriced_engine

@@ -1,0 +1,240 @@
+"""One engine's way through its cases."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from functools import partial
+
+from eval_pipeline.engines.base import AgentError, Call, Surroundings
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.attempt import Attempt, storable
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.plan import EnginePlan
+from eval_pipeline.model.score import Status
+from eval_pipeline.stages.answering.budget import Purse
+from eval_pipeline.stages.answering.caller import Caller, Job, OverdueError
+from eval_pipeline.stages.answering.conversation import UnscriptedError, converse
+from eval_pipeline.stages.answering.loop import GRACE_SECONDS, LoopThread
+from eval_pipeline.stages.planning import request_for
+from eval_pipeline.suites.matrix import Cell
+
+_BLOCKED_AFTER_SECONDS = 0.5
+_SECONDS_TO_CONNECT = 60
+_REFUSALS_AT_START = 5
+_REFUSALS_LATER = 10
+
+
+class Lane:
+    """Workers take jobs on the engine's event loop. The clock is kept by `watch`, from another thread.
+
+    A time limit inside the loop would not hold for an agent that blocks it, or that ignores being cancelled.
+    """
+
+    def __init__(
+        self, cell: Cell, plan: EnginePlan, surroundings: Surroundings, jobs: Iterable[tuple[Case, int]], purse: Purse
+    ) -> None:
+        self.name = cell.name
+        self.done: deque[Attempt] = deque()
+        self.stop_cause: str | None = None
+        self.abandoned_calls = False
+        self._cell, self._plan, self._surroundings, self._purse = cell, plan, surroundings, purse
+        self._waiting = deque((case, repeat, False) for case, repeat in jobs)
+        self._caller = Caller(cell.engine, plan.timeout_seconds)
+        self._active: set[Job] = set()
+        self._lock = threading.RLock()
+        self._refusals, self._reached = 0, False
+        self._threads: list[LoopThread] = []
+        self._blocked_threads: set[LoopThread] = set()
+        self._call: Call | None = None
+        self._workers: set[asyncio.Task[None]] = set()
+        self._began = 0.0
+        self._expiry_asked: float | None = None
+
+    @property
+    def finished(self) -> bool:
+        with self._lock:
+            return not self._active and (not self._waiting or self.stop_cause is not None)
+
+    def start(self) -> None:
+        self._call, self._workers, self._began, self._expiry_asked = None, set(), time.monotonic(), None
+        self._threads.append(LoopThread(self._serve))
+        self._threads[-1].start()
+
+    def watch(self) -> None:
+        now = time.monotonic()
+        if self._call is None and now - self._began > max(self._plan.timeout_seconds, _SECONDS_TO_CONNECT):
+            self._stop(f"it did not start within {now - self._began:.0f} s")
+        if not (overdue := self._overdue()):
+            return
+        self.abandoned_calls = True
+        for job in overdue:
+            if job.task and job.task.get_loop() is not self._threads[-1].loop:
+                self._time_out(job)
+        if (asked := self._expiry_asked) is None:
+            self._expiry_asked = now
+            self._threads[-1].soon(self._expire, self._threads[-1])
+        elif now - asked > _BLOCKED_AFTER_SECONDS:
+            self._leave_blocked_loop()
+
+    def cancel(self) -> None:
+        """Gives up on what is in flight. Nothing of it is stored, so a resumed run asks again."""
+        with self._lock:
+            self.abandoned_calls |= bool(self._active)
+            self._waiting.clear()
+            for job in list(self._active):
+                self._close(job)
+        for thread in self._threads:
+            thread.cancel()
+
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join(0 if thread in self._blocked_threads else GRACE_SECONDS)
+
+    async def _serve(self, thread: LoopThread) -> None:
+        workers = self._workers
+        try:
+            async with AsyncExitStack() as stack:
+                connect = self._cell.engine.connect
+                self._call = await self._caller.patiently(
+                    lambda: stack.enter_async_context(connect(self._surroundings))
+                )
+                for _ in range(min(self._surroundings.concurrency, len(self._waiting))):
+                    self._add_worker(thread)
+                try:
+                    await asyncio.Future()
+                finally:
+                    for worker in workers:
+                        worker.cancel()
+                    if workers:
+                        await asyncio.wait(workers, timeout=1)
+        except Exception as error:
+            self._stop(f"it could not be reached: {_describe(error)}")
+
+    def _add_worker(self, thread: LoopThread) -> None:
+        assert self._call
+        worker = asyncio.create_task(self._work(thread, self._call))
+        self._workers.add(worker)
+        worker.add_done_callback(self._workers.discard)
+
+    async def _work(self, thread: LoopThread, call: Call) -> None:
+        while job := self._take(thread):
+            request = request_for(job.case, job.repeat, self._cell, self._plan)
+            try:
+                answer, latency = await converse(partial(self._caller.ask, call, job), job.case, request)
+            except BaseException as error:
+                # An agent's own SystemExit or CancelledError is its error. Ours come only once the job is closed.
+                ours = self._fail(job, error)
+            else:
+                ours = self._finish(job, latency, answer)
+            if not ours:
+                return
+            await asyncio.sleep(0)
+
+    def _take(self, thread: LoopThread) -> Job | None:
+        with self._lock:
+            if not self._waiting or self.stop_cause or thread is not self._threads[-1]:
+                return None
+            job = Job(*self._waiting[0], task=asyncio.current_task())
+            self.stop_cause = self._purse.reserve(job.most_calls)
+            if self.stop_cause:
+                return None
+            self._waiting.popleft()
+            self._active.add(job)
+            return job
+
+    def _fail(self, job: Job, error: BaseException) -> bool:
+        if isinstance(error, UnavailableError):
+            job.calls -= 1
+            return self._finish(job, None, (Status.UNAVAILABLE, str(error)))
+        if isinstance(error, OverdueError) or job.last_latency > self._plan.timeout_seconds:
+            return self._time_out(job)
+        status = Status.NO_ANSWER if isinstance(error, UnscriptedError) else Status.ERROR
+        return self._finish(job, job.last_latency, (status, _describe(error)))
+
+    def _time_out(self, job: Job) -> bool:
+        limit, began = self._plan.timeout_seconds, job.call_began
+        waited = job.last_latency if began is None else time.monotonic() - began
+        return self._finish(job, waited, (Status.TIMEOUT, f"no answer within {limit:g} s"))
+
+    def _finish(self, job: Job, latency: float | None, outcome: Answer | tuple[Status, str]) -> bool:
+        """False when the job was closed first by the other side: the worker, or the watch."""
+        attempt = Attempt(self.name, job.case.id, job.repeat, latency_seconds=latency, calls=job.calls)
+        if isinstance(outcome, Answer):
+            attempt.record(outcome)
+        else:
+            attempt.fail(*outcome)
+        if job.answers and (len(job.answers) > 1 or attempt.failure):
+            for figure in ("input_tokens", "output_tokens", "tool_calls", "cost"):
+                values = [getattr(answer, figure) for answer in job.answers]
+                setattr(attempt, figure, None if None in values else sum(values))
+        cost = self._plan.cost(attempt.cost, attempt.input_tokens, attempt.output_tokens)
+        with self._lock:
+            if job.closed:
+                return False
+            self.done.append(attempt)
+            self._purse.settle(job.most_calls - job.calls, cost, self.name if job.answers and cost is None else None)
+            self._count_refusal(attempt)
+            self._close(job)
+        return True
+
+    def _close(self, job: Job) -> None:
+        job.closed = True
+        self._active.discard(job)
+
+    def _count_refusal(self, attempt: Attempt) -> None:
+        if attempt.failure is not Status.UNAVAILABLE:
+            self._refusals, self._reached = 0, True
+            return
+        self._refusals += 1
+        # Cases that fail slowly pile up in the workers and end together, so a streak must outlast them.
+        limit = _REFUSALS_LATER + self._surroundings.concurrency if self._reached else _REFUSALS_AT_START
+        never_reached = not self._reached and not self._waiting and len(self._active) == 1
+        if never_reached or (self._refusals >= limit and self._waiting):
+            self._stop(f"it could not be reached: {attempt.reason}")
+
+    def _stop(self, cause: str) -> None:
+        with self._lock:
+            if not self.stop_cause and (self._waiting or self._active):
+                self.stop_cause = storable(cause)
+
+    def _overdue(self) -> list[Job]:
+        deadline = time.monotonic() - self._plan.timeout_seconds
+        with self._lock:
+            return [job for job in self._active if (began := job.call_began) is not None and began < deadline]
+
+    def _expire(self, thread: LoopThread) -> None:
+        if thread is not self._threads[-1]:
+            return
+        self._expiry_asked = None
+        for job in self._overdue():
+            if job.task and job.task.get_loop() is thread.loop and self._time_out(job):
+                job.task.cancel()
+                self._add_worker(thread)
+
+    def _leave_blocked_loop(self) -> None:
+        """The call that blocks the loop is charged for it. Those that it held up are made again, on a new loop."""
+        thread = self._threads[-1]
+        blocker = thread.running_task()
+        with self._lock:
+            for job in [job for job in self._active if job.task and job.task.get_loop() is thread.loop]:
+                if job.task is blocker:
+                    continue
+                if job.moved and job.call_began is not None and blocker not in self._workers:
+                    self._time_out(job)
+                else:
+                    self._close(job)
+                    self._purse.settle(job.most_calls - job.calls, None)
+                    self._waiting.appendleft((job.case, job.repeat, True))
+            self._blocked_threads.add(thread)
+            self.start()
+
+
+def _describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    plain = isinstance(error, AgentError | UnavailableError | UnscriptedError)
+    return str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")

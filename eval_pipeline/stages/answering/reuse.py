@@ -1,0 +1,53 @@
+"""Finds stored answers that may stand in for new calls."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.digest import digest_of
+from eval_pipeline.model.plan import Plan
+from eval_pipeline.stages.begin import ASKED
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.matrix import Cell
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.base import Warehouse
+
+Slot = tuple[str, int]
+"""A case's id, and a repeat."""
+
+
+def request_keys(cell: Cell, plan: Plan, cases: list[Case], warehouse: "Warehouse | None") -> dict[Slot, str]:
+    """A digest of all that shapes each answer. Empty for an engine that declares no version."""
+    if cell.engine.version is None:
+        return {}
+    databases = {case.database for case in cases} if warehouse and cell.engine.uses_warehouse else set()
+    schemas = {database: digest_of(warehouse.describe(database)) for database in databases if warehouse}
+    engine = digest_of(plan.engines[cell.name].fingerprint, plan.warehouse and plan.warehouse["connection"])
+    keys = {}
+    for case in cases:
+        asked = case.model_dump(mode="json", include=ASKED), case.expect == "clarification"
+        for repeat in range(plan.repeats):
+            keys[case.id, repeat] = digest_of(engine, schemas.get(case.database), asked, repeat)
+    return keys
+
+
+def reusable(store: Store, suite: str, cell: Cell, plan: Plan, keys: dict[Slot, str]) -> Iterator[Attempt]:
+    """The newest answer for each key, with its first latency. A failure is never reused."""
+    if cell.engine.reuse_for is None:
+        return
+    oldest = time.time() - cell.engine.reuse_for.total_seconds()
+    engine = plan.engines[cell.name]
+    wanted = set(keys.values())
+    for entry in store.entries(suite):
+        names = [name for name, other in entry.plan.engines.items() if other.fingerprint == engine.fingerprint]
+        if not wanted or entry.created_at < oldest:
+            return
+        for attempt in store.attempts(entry.id, names):
+            in_time = attempt.answered_at >= oldest and (attempt.latency_seconds or 0) <= engine.timeout_seconds
+            if attempt.request_key in wanted and attempt.failure is None and in_time:
+                wanted.remove(attempt.request_key)
+                yield replace(attempt, engine=cell.name, origin=attempt.origin or entry.id)

@@ -1,0 +1,119 @@
+"""Sums up each engine, and compares each pair on the cases that count for both."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import Status
+from eval_pipeline.stages.evaluation import Evaluation, case_means
+from eval_pipeline.stats.paired import compare
+from eval_pipeline.stats.summaries import Interval, mean, percentile, proportion_interval
+
+
+@dataclass(frozen=True)
+class Tally:
+    accuracy: float | None
+    correct: int
+    counted: int
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> "Tally":
+        counted = sum(result.score is not None for result in results)
+        correct = sum(result.status is Status.CORRECT for result in results)
+        return cls(correct / counted if counted else None, correct, counted)
+
+
+@dataclass(frozen=True)
+class EngineSummary(Tally):
+    """A figure that was not measured is None."""
+
+    interval: Interval | None
+    """For the accuracy, at 95%."""
+    mean_score: float | None
+    statuses: dict[str, int]
+    by_tag: dict[str, float | None]
+    latency_p50: float | None
+    latency_p95: float | None
+    avg_input_tokens: float | None
+    avg_output_tokens: float | None
+    avg_tool_calls: float | None
+    avg_cost: float | None
+    scores: dict[str, float | None]
+    """The mean of each named score."""
+    causes: dict[str, int]
+    """Counted failures by cause, most frequent first."""
+    flags: dict[str, int]
+    reused: int
+    trusted: Tally
+    unverified: Tally
+    """The cases whose gold nobody has vouched for. The gate leaves them out."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: str
+    candidate: str
+    cases: int
+    difference: float | None = None
+    interval: Interval | None = None
+    p_value: float | None = None
+    wins: int = 0
+    losses: int = 0
+
+
+def summarise(evaluation: Evaluation) -> dict[str, EngineSummary]:
+    cases = {case.id: case for case in evaluation.cases}
+    rescored = evaluation.plan.rescored_from is not None
+    return {name: _summary(results, cases, rescored) for name, results in evaluation.results.items()}
+
+
+def compare_engines(evaluation: Evaluation) -> list[Comparison]:
+    """The gate's pair comes first, and its baseline is the baseline of every pair that it is in."""
+    gate = evaluation.plan.gate or {}
+    names = sorted(evaluation.results, key=lambda name: (name != gate.get("baseline"), name != gate.get("candidate")))
+    means = {name: case_means(evaluation.results[name]) for name in names} if len(names) > 1 else {}
+    comparisons = []
+    for baseline, candidate in itertools.combinations(names, 2):
+        if candidate != gate.get("candidate") and baseline == gate.get("candidate"):
+            baseline, candidate = candidate, baseline
+        paired = compare(means[baseline], means[candidate])
+        comparisons.append(Comparison(baseline, candidate, **(vars(paired) if paired else {"cases": 0})))
+    return comparisons
+
+
+def _summary(results: list[Result], cases: dict[str, Case], rescored: bool) -> EngineSummary:
+    overall = Tally.of(results)
+    counted = [result for result in results if result.score is not None]
+    tagged: dict[str, list[Result]] = {}
+    for result in results:
+        for tag in cases[result.case_id].tags:
+            tagged.setdefault(tag, []).append(result)
+    unverified = {case_id for case_id, case in cases.items() if case.gold_source and case.unverified}
+    latencies = sorted(result.latency_seconds for result in results if result.latency_seconds is not None)
+    names = dict.fromkeys(name for result in results for name in result.scores)
+    failures = (result.cause or result.status.value for result in counted if result.status is not Status.CORRECT)
+    interval = None
+    if overall.accuracy is not None:
+        interval = proportion_interval(overall.accuracy, len({result.case_id for result in counted}))
+    return EngineSummary(
+        **vars(overall),
+        interval=interval,
+        mean_score=mean(result.score for result in counted),
+        statuses={status.value: count for status, count in Counter(it.status for it in results).most_common()},
+        by_tag={tag: Tally.of(tagged[tag]).accuracy for tag in sorted(tagged)},
+        latency_p50=percentile(latencies, 0.5),
+        latency_p95=percentile(latencies, 0.95),
+        avg_input_tokens=mean(result.input_tokens for result in results),
+        avg_output_tokens=mean(result.output_tokens for result in results),
+        avg_tool_calls=mean(result.tool_calls for result in results),
+        avg_cost=mean(result.cost for result in results),
+        scores={name: mean(result.scores.get(name) for result in results) for name in names},
+        causes=dict(Counter(failures).most_common()),
+        flags=dict(Counter(flag for result in results for flag in result.flags).most_common()),
+        reused=0 if rescored else sum(result.origin is not None for result in results),
+        trusted=Tally.of([it for it in results if it.case_id not in unverified]) if unverified else overall,
+        unverified=Tally.of([result for result in results if result.case_id in unverified]),
+    )

@@ -1,0 +1,103 @@
+"""A stored evaluation, with what the stages need to read and advance it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.errors import EvalPipelineError, InputError
+from eval_pipeline.model.history import Entry, GoldSummary
+from eval_pipeline.model.home import home
+from eval_pipeline.model.plan import Plan
+from eval_pipeline.model.result import Result
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import Suite
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.base import Warehouse
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how much of it is done, and how much there is."""
+
+
+def open_warehouse(suite: Suite) -> AbstractContextManager["Warehouse | None"]:
+    settings = suite.settings
+    if settings.warehouse is None:
+        return nullcontext()
+    return settings.warehouse.open(timeout_seconds=settings.query_timeout_seconds, max_rows=settings.max_rows)
+
+
+def case_means(results: Iterable[Result]) -> dict[str, float]:
+    """Each case's mean score over its counted attempts."""
+    scores: dict[str, list[float]] = {}
+    for result in results:
+        if result.score is not None:
+            scores.setdefault(result.case_id, []).append(result.score)
+    return {case_id: sum(values) / len(values) for case_id, values in scores.items()}
+
+
+class Evaluation:
+    def __init__(self, suite: Suite, store: Store, entry: Entry, cases: list[Case] | None = None) -> None:
+        self.suite, self.store, self.entry = suite, store, entry
+        self.progress: Progress = lambda task, done, total: None
+        if cases is not None:
+            self.cases = cases
+
+    @classmethod
+    def stored(cls, suite: Suite, store: Store, evaluation_id: str | None = None) -> "Evaluation":
+        """The named evaluation of this suite, or its newest."""
+        if entries := store.entries(suite.name, 1, **({"id": evaluation_id} if evaluation_id else {})):
+            return cls(suite, store, entries[0])
+        missing = f"evaluation {evaluation_id}" if evaluation_id else "evaluation yet"
+        raise InputError(f"{suite.path}: the suite '{suite.name}' has no {missing} in {store.database.url}")
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    @property
+    def plan(self) -> Plan:
+        return self.entry.plan
+
+    @property
+    def open(self) -> bool:
+        """Whether stages may still add to it. On a concluded evaluation they do nothing."""
+        return self.entry.state == "running"
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return self.store.cases(self.plan.snapshot)
+
+    @cached_property
+    def gold(self) -> dict[str, GoldSummary]:
+        return self.store.gold_summaries(self.id)
+
+    @cached_property
+    def results(self) -> dict[str, list[Result]]:
+        """Each engine's results, in the order of the cases."""
+        position = {case.id: number for number, case in enumerate(self.cases)}
+        results: dict[str, list[Result]] = {name: [] for name in self.plan.engines}
+        for result in sorted(self.store.results(self.entry), key=lambda it: (position[it.case_id], it.repeat)):
+            results[result.engine].append(result)
+        return results
+
+    def refresh(self) -> None:
+        (self.entry,) = self.store.entries(id=self.id)
+        for cached in ("gold", "results"):
+            vars(self).pop(cached, None)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Two processes on one evaluation would pay for the same calls twice."""
+        lock = FileLock(home() / "locks" / f"{self.id}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise EvalPipelineError(f"evaluation {self.id} is still running in another process") from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,125 @@
+"""The results that a gate looks at."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.history import Entry
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import Status
+from eval_pipeline.stages.evaluation import Evaluation, case_means
+from eval_pipeline.suites.gate import Gate
+
+_LABELS = {"tags", "metadata", "gold_source"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The two engines' results on trusted cases."""
+
+    evaluation: Evaluation
+    gate: Gate
+    candidate: list[Result]
+    baseline: list[Result]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, gate: Gate) -> "Evidence":
+        unverified = {case.id for case in evaluation.cases if case.gold_source and case.unverified}
+
+        def trusted(engine: str | None) -> list[Result]:
+            results = evaluation.results.get(engine or "", [])
+            return [it for it in results if it.status is not Status.NO_GOLD and it.case_id not in unverified]
+
+        return cls(evaluation, gate, trusted(gate.candidate), trusted(gate.baseline))
+
+    @cached_property
+    def trusted(self) -> set[str]:
+        return {result.case_id for result in (*self.candidate, *self.baseline)}
+
+    @cached_property
+    def candidate_scores(self) -> dict[str, float]:
+        """On the cases that count for both engines."""
+        scores = case_means(self.candidate)
+        if self.gate.baseline is None:
+            return scores
+        return {case_id: score for case_id, score in scores.items() if case_id in self.baseline_scores}
+
+    @cached_property
+    def baseline_scores(self) -> dict[str, float]:
+        return case_means(self.baseline)
+
+    @cached_property
+    def worst_case_scores(self) -> dict[str, float]:
+        """The candidate's, with zero wherever only it went uncounted. Dodging hard cases must gain nothing."""
+        broken = {case_id for case_id, gold in self.evaluation.gold.items() if gold.failure}
+        cases = self.baseline_scores.keys() if self.gate.baseline else self.trusted - broken
+        own = (it for it in self.candidate if it.case_id in cases)
+        return case_means(replace(it, score=0.0) if it.score is None else it for it in own)
+
+    def pooled(self) -> "Evidence":
+        """With the results of every other full evaluation of the same engines on the same cases."""
+        return replace(
+            self,
+            candidate=self._with_others(self.gate.candidate, self.candidate),
+            baseline=self._with_others(self.gate.baseline, self.baseline),
+        )
+
+    def released_scores(self, engine: str, evaluation_id: str) -> dict[str, float] | None:
+        """The released engine's stored scores on today's cases. None when too few can be compared.
+
+        After a change of scorers or cases, a later evaluation of the very same engine stands in for the release's own.
+        """
+        evaluation = self.evaluation
+        (release,) = evaluation.store.entries(id=evaluation_id)
+        own = [(release, engine)] if release.plan.scoring == evaluation.plan.scoring else []
+        later = self._runs_of(release.plan.engines[engine].fingerprint)
+        for entry, name in (*own, *later):
+            scores = case_means(self._on_todays_cases(entry, name))
+            shared = scores.keys() & self.trusted
+            if shared and 2 * len(shared) >= len(self.trusted):
+                return scores
+            if (
+                shared
+                and entry is release
+                and 2 * len(shared) >= len(case_means(evaluation.store.results(entry, name)))
+            ):
+                return scores
+        return None
+
+    def _with_others(self, engine: str | None, own: list[Result]) -> list[Result]:
+        plan = self.evaluation.plan
+        if engine not in plan.engines:
+            return own
+        # An answer that was reused or rescored is one piece of evidence, however many evaluations hold it.
+        pool = {(it.origin or self.evaluation.id, it.case_id, it.repeat): it for it in own}
+        for entry, name in self._runs_of(plan.engines[engine].fingerprint):
+            twin = name != engine and engine in entry.plan.engines
+            if entry.id != self.evaluation.id and entry.plan.warehouse == plan.warehouse and not twin:
+                for result in self._on_todays_cases(entry, name):
+                    # An outage during another evaluation says nothing about the engine.
+                    if result.score is not None and result.case_id in self.trusted:
+                        pool.setdefault((result.origin or entry.id, result.case_id, result.repeat), result)
+        return list(pool.values())
+
+    def _runs_of(self, fingerprint: str) -> Iterator[tuple[Entry, str]]:
+        """Full evaluations with today's scorers in which this very engine ran, under any name. Newest first."""
+        evaluation = self.evaluation
+        for entry in evaluation.store.entries(evaluation.entry.suite):
+            scored = entry.state != "running" or entry.id == evaluation.id
+            if scored and not entry.plan.partial and entry.plan.scoring == evaluation.plan.scoring:
+                yield from ((entry, name) for name, it in entry.plan.engines.items() if it.fingerprint == fingerprint)
+
+    def _on_todays_cases(self, entry: Entry, engine: str) -> list[Result]:
+        evaluation = self.evaluation
+        results = evaluation.store.results(entry, engine)
+        if entry.plan.snapshot == evaluation.plan.snapshot:
+            return results
+        today = {case.id: case for case in evaluation.cases}
+        then = evaluation.store.cases(entry.plan.snapshot)
+        same = {case.id for case in then if case.id in today and _substance(case) == _substance(today[case.id])}
+        return [result for result in results if result.case_id in same]
+
+
+def _substance(case: Case) -> dict[str, object]:
+    return case.model_dump(exclude=_LABELS)

@@ -1,0 +1,39 @@
+"""Runs each gold query once, before any engine is called."""
+
+from contextlib import suppress
+
+from eval_pipeline.model.attempt import storable
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.history import GoldSummary
+from eval_pipeline.stages.batches import in_batches
+from eval_pipeline.stages.evaluation import Evaluation, open_warehouse
+
+
+def compute_gold(evaluation: Evaluation) -> None:
+    if not evaluation.open or not evaluation.suite.settings.executes_gold:
+        return
+    from eval_pipeline.warehouses.gold import run_gold
+
+    alike: dict[tuple[str | None, tuple[str, ...]], list[Case]] = {}
+    for case in evaluation.cases:
+        if case.gold_sql and case.id not in evaluation.gold:
+            alike.setdefault((case.database, case.gold_queries), []).append(case)
+    with open_warehouse(evaluation.suite) as warehouse:
+        assert warehouse
+        # A database that does not exist is bad input. One that is down shows in each case's gold.
+        with suppress(UnavailableError):
+            for database in dict.fromkeys(database for database, _ in alike):
+                warehouse.ping(database)
+
+        def run(cases: list[Case]) -> list[tuple[str, GoldSummary, bytes]]:
+            gold = run_gold(warehouse, cases[0].gold_queries, cases[0].database)
+            summary, body = GoldSummary(gold.status, storable(gold.reason), gold.vacuous), gold.to_bytes()
+            return [(case.id, summary, body) for case in cases]
+
+        done = 0
+        for batch in in_batches(run, alike.values(), warehouse.concurrency):
+            evaluation.store.add_gold(evaluation.id, [row for rows in batch for row in rows])
+            done += len(batch)
+            evaluation.progress("gold", done, len(alike))
+    evaluation.refresh()

@@ -1,0 +1,52 @@
+"""Keeps rows that an agent read at one moment from being compared with gold from another."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import Status
+from eval_pipeline.stages.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.base import Warehouse
+
+
+class Moments:
+    """SQL is always run again, beside today's gold. Only the rows in a reused or rescored answer are from the past."""
+
+    def __init__(self, evaluation: Evaluation, warehouse: "Warehouse | None") -> None:
+        self._evaluation, self._warehouse = evaluation, warehouse
+        self._cases_of = cache(self._load_cases)
+        self._moved = cache(self._data_moved)
+
+    def comparable(self, case: Case, attempt: Attempt, result: Result) -> Answer | None:
+        """The answer as far as it can still be judged. Where nothing of it can, the result says so."""
+        answer = attempt.answer
+        if answer is None or answer.rows is None or attempt.origin is None or case.id not in self._evaluation.gold:
+            return answer
+        if not self._moved(attempt.origin, case.id):
+            return answer
+        from eval_pipeline.sql.extraction import sql_of
+
+        if sql_of(answer):
+            return answer.model_copy(update={"rows": None, "columns": None})
+        result.status = Status.DATA_CHANGED
+        result.reason = f"the answer is rows from evaluation {attempt.origin}, and the data may have changed since"
+        return None
+
+    def _load_cases(self, evaluation_id: str) -> dict[str, Case]:
+        store = self._evaluation.store
+        return {case.id: case for entry in store.entries(id=evaluation_id) for case in store.cases(entry.plan.snapshot)}
+
+    def _data_moved(self, origin: str, case_id: str) -> bool:
+        """Runs the gold of that time again, since today's may differ for being a better query."""
+        from eval_pipeline.warehouses.gold import Gold, run_gold
+        from eval_pipeline.warehouses.judging import _same
+
+        body, case = self._evaluation.store.gold_body(origin, case_id), self._cases_of(origin).get(case_id)
+        if body is None or case is None or self._warehouse is None:
+            return True
+        return not _same(Gold.from_bytes(body), run_gold(self._warehouse, case.gold_queries, case.database))

@@ -1,0 +1,183 @@
+"""Works out what an evaluation will do, and finds bad input before any engine is called."""
+
+import copy
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from eval_pipeline.engines.recorded import RecordedEngine
+from eval_pipeline.files.text import read_bytes, read_text
+from eval_pipeline.model.answer import Request
+from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.digest import digest, digest_of
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.plan import EnginePlan, Plan, Price, Prompt
+from eval_pipeline.suites.cases import load_cases
+from eval_pipeline.suites.matrix import Cell
+from eval_pipeline.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A part of a suite. An evaluation of a part never says go."""
+
+    engines: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    limit: int | None = None
+
+
+EVERYTHING = Selection()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An evaluation that is not stored yet."""
+
+    plan: Plan
+    cases: list[Case]
+    case_bodies: list[bytes]
+    dataset: list[Case]
+    """All the cases, selected or not."""
+
+    @classmethod
+    def of(cls, suite: Suite, cells: list[Cell], cases: list[Case], dataset: list[Case], partial: list[str]) -> "Draft":
+        bodies = [_body(case) for case in cases]
+        return cls(plan_of(suite, cells, digest(b"\n".join(bodies)), partial), cases, bodies, dataset)
+
+
+def draft(suite: Suite, selection: Selection = EVERYTHING) -> Draft:
+    """Reads the cases and pins the prompts. It imports none of the user's code and needs none of their keys."""
+    dataset = load_cases(suite)
+    cases, cells = _select_cases(dataset, selection, suite), _select_cells(suite, selection.engines)
+    partial = [
+        option
+        for option, narrowed in (
+            ("--engine", len(cells) < len(suite.cells)),
+            ("--tag", selection.tags and len(cases) < len(dataset)),
+            ("--limit", selection.limit is not None and len(cases) < len(dataset)),
+        )
+        if narrowed
+    ]
+    return Draft.of(suite, cells, cases, dataset, partial)
+
+
+def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[str]) -> Plan:
+    settings = suite.settings
+    scorers = suite.public.get("scorers") or ["execution_accuracy"]
+    scorers = [
+        {"type": it} if isinstance(it, str) else it for it in (scorers if isinstance(scorers, list) else [scorers])
+    ]
+    sources = [digest(read_bytes(path)) for scorer in settings.scorers for path in scorer.sources(suite.folder)]
+    limits = {"query_timeout_seconds": settings.query_timeout_seconds, "max_rows": settings.max_rows}
+    return Plan(
+        snapshot=snapshot,
+        engines={cell.name: _engine_plan(suite, cell) for cell in cells},
+        repeats=settings.repeats,
+        scorers=scorers,
+        scoring=digest_of(scorers, sources, settings.pass_mark),
+        warehouse=settings.warehouse and {"connection": suite.public["warehouse"], **limits},
+        gate=suite.gate and suite.gate.model_dump(),
+        partial=partial,
+    )
+
+
+def prepare_scoring(suite: Suite, cases: list[Case]) -> None:
+    for section in ("warehouse", "scorers"):
+        suite.origin.require_variables(section)
+    for position, scorer in enumerate(suite.settings.scorers):
+        try:
+            scorer.prepare(suite.folder, cases)
+        except InputError as error:
+            raise suite.origin.error(("scorers", position), str(error)) from None
+    if warehouse := suite.settings.warehouse:
+        try:
+            warehouse.require({case.database for case in cases if case.gold_sql})
+        except InputError as error:
+            raise suite.origin.error(("warehouse",), f"cannot be used: {error}") from None
+
+
+def prepare_engines(suite: Suite, drafted: Draft) -> list[Attempt]:
+    """Makes sure that each engine can be called. Recorded engines have answered already, and these are returned."""
+    selected = {case.id for case in drafted.cases}
+    recorded = []
+    for name, plan in drafted.plan.engines.items():
+        cell = suite.cells[name]
+        if isinstance(cell.engine, RecordedEngine):
+            attempts = cell.engine.attempts(name, drafted.dataset, drafted.plan.repeats)
+            recorded += [attempt for attempt in attempts if attempt.case_id in selected]
+            continue
+        suite.origin.require_variables("engines", cell.family)
+        try:
+            cell.engine.prepare(suite.folder, request_for(drafted.cases[0], 0, cell, plan))
+        except InputError as error:
+            raise suite.origin.error(("engines", cell.family), str(error)) from None
+    return recorded
+
+
+def request_for(case: Case, repeat: int, cell: Cell, plan: EnginePlan) -> Request:
+    """Everything in it is a copy, so that an agent cannot change what the next one sees."""
+    params = cell.params
+    return Request(
+        case_id=case.id,
+        question=case.question,
+        database=case.database,
+        inputs=copy.deepcopy(case.inputs) if case.inputs else {},
+        files=dict(case.files),
+        params=copy.deepcopy(params) if params else params,
+        prompts={name: prompt.text for name, prompt in plan.prompts.items()},
+        repeat=repeat,
+        thread_id=str(uuid.uuid4()),
+        interactive=bool(case.replies) or case.expect == "clarification",
+    )
+
+
+def price_of(suite: Suite, cell: Cell) -> Price | None:
+    prices, model = suite.settings.prices, cell.params.get("model", cell.public.get("model"))
+    return prices.get(cell.name) or prices.get(str(model)) or prices.get(cell.family)
+
+
+def _body(case: Case) -> bytes:
+    try:
+        return case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
+    except ValueError as error:
+        raise InputError(f"case '{case.id}' cannot be stored: {error}") from None
+
+
+def _select_cases(dataset: list[Case], selection: Selection, suite: Suite) -> list[Case]:
+    if selection.tags:
+        known = {tag for case in dataset for tag in case.tags}
+        if unknown := [tag for tag in selection.tags if tag not in known]:
+            raise InputError(f"{suite.path}: no case has the tag '{unknown[0]}'; there are {', '.join(sorted(known))}")
+        dataset = [case for case in dataset if not set(selection.tags).isdisjoint(case.tags)]
+    return dataset[: selection.limit]
+
+
+def _select_cells(suite: Suite, names: tuple[str, ...]) -> list[Cell]:
+    known = {name for cell in suite.cells.values() for name in (cell.name, cell.family)}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"{suite.path}: has no engine '{unknown[0]}'; there are {', '.join(suite.cells)}")
+    return [cell for cell in suite.cells.values() if not names or cell.name in names or cell.family in names]
+
+
+def _engine_plan(suite: Suite, cell: Cell) -> EnginePlan:
+    engine = cell.engine
+    try:
+        sources = [digest(read_bytes(path)) for path in engine.sources(suite.folder)]
+        texts = {name: read_text(path) for name, path in engine.prompts.items()}
+    except InputError as error:
+        raise suite.origin.error(("engines", cell.family), f"needs {error}") from None
+    prompts = {
+        name: Prompt(text=text, source=str(cell.public["prompts"][name]), version=digest(text.encode())[:12])
+        for name, text in texts.items()
+    }
+    factors = {factor: str(level) for factor, level in cell.factors.items()}
+    return EnginePlan(
+        type=engine.type,
+        fingerprint=digest_of(cell.public, factors, sources, texts),
+        settings=cell.public,
+        factors=factors,
+        prompts=prompts,
+        timeout_seconds=engine.timeout_seconds or suite.settings.timeout_seconds,
+        price=price_of(suite, cell),
+    )

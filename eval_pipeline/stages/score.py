@@ -1,0 +1,94 @@
+"""Scores every attempt that has no score yet."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.score import COUNTED, Status
+from eval_pipeline.scorers.base import Bench
+from eval_pipeline.scorers.panel import Panel, missing_gold
+from eval_pipeline.stages.batches import in_batches
+from eval_pipeline.stages.evaluation import Evaluation, open_warehouse
+from eval_pipeline.stages.moments import Moments
+
+if TYPE_CHECKING:
+    from eval_pipeline.warehouses.gold import Gold
+
+_ATTEMPTS_IN_MEMORY = 2000
+
+
+def score(evaluation: Evaluation) -> None:
+    """Takes one case at a time for all engines, so that they are judged on the same data and its gold is read once."""
+    if not evaluation.open:
+        return
+    settings, store, plan = evaluation.suite.settings, evaluation.store, evaluation.plan
+    scored = store.scored(evaluation.id)
+    slots = [(engine, repeat) for engine in plan.engines for repeat in range(plan.repeats)]
+
+    def load_gold(case_id: str) -> "Gold":
+        from eval_pipeline.warehouses.gold import Gold
+
+        return Gold.from_bytes(store.gold_body(evaluation.id, case_id) or b"")
+
+    with evaluation.exclusively(), open_warehouse(evaluation.suite) as warehouse:
+        gold_of = lru_cache(2 * warehouse.concurrency if warehouse else 1)(load_gold)
+        bench = Bench(evaluation.suite.folder, warehouse, lambda case: gold_of(case.id), store.recall, store.memorise)
+        panel, moments = Panel(settings.scorers, bench, settings.pass_mark), Moments(evaluation, warehouse)
+
+        def score_case(item: tuple[Case, dict[tuple[str, int], Attempt]]) -> list[Result]:
+            case, attempts = item
+            unscorable = _unscorable(evaluation, case)
+            results = []
+            for engine, repeat in slots:
+                if (engine, case.id, repeat) in scored:
+                    continue
+                result = Result(case.id, engine, repeat, Status.UNAVAILABLE)
+                results.append(result)
+                attempt = attempts.get((engine, repeat))
+                if unscorable:
+                    result.status, result.reason = unscorable
+                elif attempt is None:
+                    result.reason = f"not asked: {evaluation.entry.stops.get(engine, 'the run ended before this case')}"
+                elif attempt.failure:
+                    result.status, result.reason = attempt.failure, attempt.reason
+                    result.score = 0.0 if attempt.failure in COUNTED else None
+                elif answer := moments.comparable(case, attempt, result):
+                    panel.score(case, answer, result)
+                    if (answer.metadata or {}).get("repeats_previous_turn"):
+                        result.flags.append("repeats_previous_turn")
+            return results
+
+        done = 0
+        threads = max(scorer.threads(bench) for scorer in settings.scorers)
+        for batch in in_batches(score_case, _with_attempts(evaluation, len(slots)), threads):
+            store.add_results(evaluation.id, (result for results in batch for result in results))
+            done += len(batch)
+            evaluation.progress("scores", done, len(evaluation.cases))
+    evaluation.refresh()
+
+
+def _unscorable(evaluation: Evaluation, case: Case) -> tuple[Status, str] | None:
+    """What keeps a case from counting for any engine, whatever it answered."""
+    settings = evaluation.suite.settings
+    if lacking := missing_gold(settings.scorers, case):
+        return Status.NO_GOLD, f"the case has no {lacking}"
+    if settings.executes_gold and case.gold_sql:
+        gold = evaluation.gold.get(case.id)
+        if gold is None:
+            return Status.UNAVAILABLE, "the gold query has not been run"
+        if gold.failure:
+            return gold.failure, gold.reason
+    return None
+
+
+def _with_attempts(evaluation: Evaluation, slots: int) -> Iterator[tuple[Case, dict[tuple[str, int], Attempt]]]:
+    step = max(1, _ATTEMPTS_IN_MEMORY // slots)
+    for start in range(0, len(evaluation.cases), step):
+        cases = evaluation.cases[start : start + step]
+        attempts: dict[str, dict[tuple[str, int], Attempt]] = {case.id: {} for case in cases}
+        for attempt in evaluation.store.attempts(evaluation.id, evaluation.plan.engines, attempts):
+            attempts[attempt.case_id][attempt.engine, attempt.repeat] = attempt
+        yield from ((case, attempts.pop(case.id)) for case in cases)

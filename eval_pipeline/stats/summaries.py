@@ -1,0 +1,31 @@
+"""Figures about one engine."""
+
+import math
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist, fmean
+
+Interval = tuple[float, float]
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of the values that were measured."""
+    measured = [value for value in values if value is not None]
+    return fmean(measured) if measured else None
+
+
+def percentile(values: Sequence[float], share: float) -> float | None:
+    """The smallest value that at least this share of the values do not exceed, so always one that was observed."""
+    return sorted(values)[max(0, math.ceil(share * len(values) - 1e-9) - 1)] if values else None
+
+
+def proportion_interval(proportion: float, cases: int, confidence: float = 0.95) -> Interval:
+    """Wilson's interval.
+
+    `cases` is the number of cases and not of attempts, so repeats never narrow it. The closed form is here because
+    scipy's takes whole successes only.
+    """
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    centre = proportion + z**2 / (2 * cases)
+    spread = z * math.sqrt(proportion * (1 - proportion) / cases + z**2 / (4 * cases**2))
+    low, high = ((centre + sign * spread) / (1 + z**2 / cases) for sign in (-1, 1))
+    return max(0.0, min(low, proportion)), min(1.0, max(high, proportion))
