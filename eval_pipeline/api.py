@@ -1,0 +1,32 @@
+"""Evaluation from Python, without Dagster."""
+
+import os
+from collections.abc import Sequence
+
+from eval_pipeline.reports.report import Report
+from eval_pipeline.stages import begin
+from eval_pipeline.stages.pipeline import complete
+from eval_pipeline.stages.planning import Selection
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import Suite, load_suite
+
+
+def evaluate(
+    suite: str | os.PathLike[str] | Suite,
+    *,
+    engines: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    limit: int | None = None,
+    resume: bool = False,
+) -> Report:
+    """Runs a suite, stores the evaluation and returns its report. It never releases.
+
+    A no-go is a report like any other: read `report.gate.verdict`. Bad input raises InputError, before any engine
+    is called. With `resume`, an unfinished evaluation is taken up where it stopped, if there is one.
+    """
+    loaded = suite if isinstance(suite, Suite) else load_suite(suite)
+    selection = Selection(tuple(engines), tuple(tags), limit)
+    with Store() as store:
+        evaluation = (resume and begin.resume(loaded, store, selection)) or begin.begin(loaded, store, selection)
+        complete(evaluation)
+    return Report(evaluation)

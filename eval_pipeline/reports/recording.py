@@ -1,0 +1,39 @@
+"""An evaluation's answers, as files that a `recorded` engine replays."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.stages.evaluation import Evaluation
+
+
+def write_recordings(evaluation: Evaluation, folder: Path) -> None:
+    """`ENGINE.jsonl` for each engine. An earlier recording, which may be the only copy, is never replaced."""
+    paths = {name: folder / f"{quote(name, safe='[]=,')}.jsonl" for name in evaluation.plan.engines}
+    if taken := [path for path in paths.values() if path.exists()]:
+        raise InputError(f"{taken[0]}: exists already; remove it, or record into another folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for engine, path in paths.items():
+            path.write_text("".join(_lines(evaluation, engine)), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+
+
+def _lines(evaluation: Evaluation, engine: str) -> Iterator[str]:
+    """One line of JSON for each attempt, in the order of the cases."""
+    position = {case.id: number for number, case in enumerate(evaluation.cases)}
+    attempts = evaluation.store.attempts(evaluation.id, [engine])
+    for attempt in sorted(attempts, key=lambda it: (position[it.case_id], it.repeat)):
+        line = {
+            "id": attempt.case_id,
+            "repeat": attempt.repeat if evaluation.plan.repeats > 1 else None,
+            **json.loads(attempt.body or "{}"),
+            **{name: getattr(attempt, name) for name in ("input_tokens", "output_tokens", "tool_calls", "cost")},
+            "latency_seconds": attempt.latency_seconds,
+            "failure": attempt.failure,
+            "failure_reason": attempt.reason or None,
+        }
+        yield json.dumps({key: value for key, value in line.items() if value is not None}, ensure_ascii=False) + "\n"
