@@ -1,0 +1,46 @@
+"""Dagster definitions from suites."""
+
+import os
+from collections.abc import Iterable
+
+import dagster as dg
+
+from eval_pipeline.defs.assets import build_assets
+from eval_pipeline.defs.checks import build_checks
+from eval_pipeline.defs.keys import Keys
+from eval_pipeline.defs.session import Session
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.suites.discovery import find_suites
+from eval_pipeline.suites.suite import Suite, load_suite
+
+Given = str | os.PathLike[str] | Suite
+
+
+def build_definitions(suites: Given | Iterable[Given]) -> dg.Definitions:
+    """Assets, checks and jobs for suite files, or folders of them. It opens no dataset, store or connection."""
+    loaded: dict[str, Suite] = {}
+    for given in [suites] if isinstance(suites, str | os.PathLike | Suite) else suites:
+        for suite in [given] if isinstance(given, Suite) else map(load_suite, find_suites(given)):
+            if (other := loaded.setdefault(Keys(suite).group, suite)).path != suite.path:
+                raise InputError(f"{suite.path}: the name '{suite.name}' is taken by {other.path}")
+    # A step in a process of its own would spend seconds on imports, and cases run concurrently within a step anyway.
+    executor = dg.Definitions(executor=dg.in_process_executor)
+    return dg.Definitions.merge(executor, *(definitions_of(Session(suite)) for suite in loaded.values()))
+
+
+def definitions_of(session: Session) -> dg.Definitions:
+    keys = Keys(session.suite)
+    everything = dg.AssetSelection.groups(keys.group)
+    jobs = [
+        dg.define_asset_job(
+            f"{keys.group}_evaluate",
+            everything - dg.AssetSelection.assets(keys.rollout),
+            description=f"Evaluates {session.suite.name} up to its verdict, and releases nothing.",
+        ),
+        dg.define_asset_job(
+            f"{keys.group}_release",
+            everything,
+            description=f"Evaluates {session.suite.name}, and releases the candidate on a go.",
+        ),
+    ]
+    return dg.Definitions(assets=build_assets(session, keys), asset_checks=build_checks(session, keys), jobs=jobs)

@@ -1,0 +1,56 @@
+"""A suite's asset checks."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from eval_pipeline.defs import metadata
+from eval_pipeline.defs.keys import Keys
+from eval_pipeline.defs.session import Session
+from eval_pipeline.reports.report import Report
+from eval_pipeline.stages.gating.checks import checks_of
+from eval_pipeline.stages.validate import failure, validate
+
+
+def build_checks(session: Session, keys: Keys) -> list[dg.AssetChecksDefinition]:
+    suite = session.suite
+
+    @dg.asset_check(asset=keys.cases, name="expectations", blocking=True)
+    def expectations(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        """Great Expectations: unique ids, gold coverage, required tags, and the suite's own expectations."""
+        with session.step(context.run) as evaluation:
+            outcomes = validate(evaluation)
+        error = failure(evaluation.suite, outcomes)
+        session.error = session.error or error
+        rows = [
+            [it.expectation, "passed" if it.passed else "FAILED", it.observed, ", ".join(it.cases)] for it in outcomes
+        ]
+        shown = {
+            "evaluation_id": evaluation.id,
+            "outcomes": metadata.table(["expectation", "", "found", "cases"], rows),
+        }
+        return dg.AssetCheckResult(passed=error is None, metadata=shown)
+
+    if suite.gate is None:
+        return [expectations]
+    specs = [
+        dg.AssetCheckSpec(check.__name__, asset=keys.verdict, description=check.__doc__, blocking=True)
+        for check in checks_of(suite.gate, executes_gold=suite.settings.executes_gold)
+    ]
+
+    @dg.multi_asset_check(name=f"{keys.group}__gate", specs=specs, can_subset=True)
+    def gate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        with session.step(context.run) as evaluation:
+            stored = {check.name: check for check in Report(evaluation).gate.checks}
+        for spec in specs:
+            if spec.key in context.selected_asset_check_keys:
+                check = stored.get(spec.name)
+                yield dg.AssetCheckResult(
+                    check_name=spec.name,
+                    asset_key=keys.verdict,
+                    passed=bool(check and check.passed),
+                    description=check.reason if check else f"Evaluation {evaluation.id} did not make this check.",
+                    metadata=metadata.of_check(evaluation, check) if check else {},
+                )
+
+    return [expectations, gate]

@@ -1,0 +1,36 @@
+"""Runs a suite's assets in this process, on the Dagster instance that the UI shows."""
+
+import dagster as dg
+from filelock import FileLock
+
+from eval_pipeline.defs.build import definitions_of
+from eval_pipeline.defs.instance import dagster_home
+from eval_pipeline.defs.keys import Keys
+from eval_pipeline.defs.session import EVALUATION_TAG, Session
+from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.stages.evaluation import Evaluation
+
+
+def materialise(evaluation: Evaluation, *, release: bool = False, only_rollout: bool = False) -> BaseException | None:
+    """Returns what made a step fail. A check that fails is a verdict, and no fault."""
+    session, keys = Session(evaluation.suite, evaluation), Keys(evaluation.suite)
+    job = definitions_of(session).resolve_job_def(
+        f"{keys.group}_{'release' if release or only_rollout else 'evaluate'}"
+    )
+    home = dagster_home()
+    # Two first runs would both create Dagster's tables.
+    with FileLock(home / "instance.lock"):
+        instance = dg.DagsterInstance.from_config(str(home))
+    with instance:
+        result = job.execute_in_process(
+            instance=instance,
+            asset_selection=[keys.rollout] if only_rollout else None,
+            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            tags={EVALUATION_TAG: evaluation.id},
+            raise_on_error=False,
+        )
+    if isinstance(session.error, dg.DagsterExecutionInterruptedError):
+        return KeyboardInterrupt()
+    if session.error is None and evaluation.entry.verdict is None:
+        return EvalPipelineError(f"Dagster run {result.run_id} ended before the verdict; `eval-pipeline ui` shows why")
+    return session.error

@@ -1,0 +1,29 @@
+"""The names of a suite's assets."""
+
+import re
+
+import dagster as dg
+
+from eval_pipeline.model.digest import digest
+from eval_pipeline.suites.suite import Suite
+
+
+def dagster_name(name: str) -> str:
+    """Dagster allows only ASCII letters, digits and underscores."""
+    safe = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")
+    return safe if name.isascii() and safe else f"{safe}_{digest(name.encode())[:6]}".lstrip("_")
+
+
+class Keys:
+    def __init__(self, suite: Suite) -> None:
+        self.group = dagster_name(suite.name)
+        self.cases, self.gold, self.scores, self.comparison, self.report, self.verdict, self.rollout = (
+            dg.AssetKey([self.group, name])
+            for name in ("cases", "gold", "scores", "comparison", "report", "verdict", "rollout")
+        )
+        self.answers: dict[str, dg.AssetKey] = {}
+        for engine in suite.cells:
+            name = f"answers_{dagster_name(engine)}"
+            if dg.AssetKey([self.group, name]) in self.answers.values():
+                name += f"_{digest(engine.encode())[:6]}"
+            self.answers[engine] = dg.AssetKey([self.group, name])

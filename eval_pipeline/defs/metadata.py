@@ -1,0 +1,97 @@
+"""What each asset shows in the Dagster UI. Plain numbers are plotted over time."""
+
+from collections import Counter
+from typing import Any
+
+import dagster as dg
+
+from eval_pipeline.model.verdict import Check
+from eval_pipeline.reports import tables
+from eval_pipeline.reports.markdown import markdown_table
+from eval_pipeline.reports.report import Report
+from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stats.summaries import percentile
+
+Metadata = dict[str, Any]
+
+
+def materialised(key: dg.AssetKey, evaluation: Evaluation, metadata: Metadata) -> dg.MaterializeResult[None]:
+    measured = {name: value for name, value in metadata.items() if value is not None}
+    return dg.MaterializeResult(
+        asset_key=key, metadata={"evaluation_id": evaluation.id, **measured}, data_version=dg.DataVersion(evaluation.id)
+    )
+
+
+def table(header: list[str], rows: list[list[str]]) -> dg.MetadataValue[Any]:
+    return dg.MetadataValue.md(markdown_table(tables.Table("", header, rows, text_columns=len(header))))
+
+
+def of_cases(evaluation: Evaluation) -> Metadata:
+    cases = evaluation.cases
+    tags = Counter(tag for case in cases for tag in case.tags).most_common(50)
+    return {
+        "dagster/row_count": len(cases),
+        "with_gold_sql": sum(bool(case.gold_sql) for case in cases),
+        "with_unverified_gold": sum(case.unverified for case in cases if case.gold_source),
+        "tags": table(["tag", "cases"], [[tag, str(count)] for tag, count in tags]) if tags else None,
+        "snapshot": evaluation.plan.snapshot,
+    }
+
+
+def of_gold(evaluation: Evaluation) -> Metadata:
+    gold = evaluation.gold
+    failed = [[case_id, summary.reason] for case_id, summary in gold.items() if summary.failure]
+    return {
+        "dagster/row_count": len(gold),
+        "failed": len(failed),
+        "empty_null_or_zero": sum(summary.vacuous for summary in gold.values() if not summary.failure),
+        "failures": table(["case", "reason"], failed[:25]) if failed else None,
+    }
+
+
+def of_answers(evaluation: Evaluation, engine: str) -> Metadata:
+    attempts = evaluation.store.attempts(evaluation.id, [engine], bodies=False)
+    latencies = sorted(it.latency_seconds for it in attempts if it.latency_seconds is not None)
+    plan = evaluation.plan.engines[engine]
+    return {
+        "dagster/row_count": len(attempts),
+        "failed": sum(attempt.failure is not None for attempt in attempts),
+        "reused": sum(attempt.origin is not None for attempt in attempts),
+        "latency_p50": percentile(latencies, 0.5),
+        "latency_p95": percentile(latencies, 0.95),
+        "stopped_because": evaluation.entry.stops.get(engine),
+        "fingerprint": plan.fingerprint,
+        **{f"prompt {name}": f"{prompt.source} at {prompt.version}" for name, prompt in plan.prompts.items()},
+    }
+
+
+def of_scores(report: Report) -> Metadata:
+    return {
+        "dagster/row_count": len(report.results),
+        "statuses": dg.MetadataValue.md(markdown_table(tables.statuses(report))),
+        **{f"accuracy {name}": summary.accuracy for name, summary in report.engines.items()},
+    }
+
+
+def of_comparison(report: Report) -> Metadata:
+    metadata: Metadata = {"engines": dg.MetadataValue.md(markdown_table(tables.engines(report)))}
+    if report.comparisons:
+        first = report.comparisons[0]
+        metadata["pairs"] = dg.MetadataValue.md(markdown_table(tables.comparisons(report)))
+        metadata |= {
+            "difference": first.difference,
+            "p_value": first.p_value,
+            "wins": first.wins,
+            "losses": first.losses,
+        }
+    return metadata
+
+
+def of_check(evaluation: Evaluation, check: Check) -> Metadata:
+    metadata: Metadata = {"evaluation_id": evaluation.id, "verdict": check.verdict, "reason": check.reason}
+    if check.remedy:
+        metadata["next"] = check.remedy
+    if named := set(check.cases):
+        questions = {case.id: case.question[:200] for case in evaluation.cases if case.id in named}
+        metadata["cases"] = table(["case", "question"], [[case_id, questions[case_id]] for case_id in check.cases])
+    return metadata

@@ -1,0 +1,64 @@
+"""Tells each step of a Dagster run which evaluation it works on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.stages import begin
+from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import Suite, load_suite
+
+EVALUATION_TAG = "eval_pipeline/evaluation"
+
+
+class Session:
+    """No value passes between assets: Dagster would hand a lone step whatever any run wrote last.
+
+    A step works on the evaluation that its run began (or the run that it re-executes), else on the one that the
+    run's tag names, else on the suite's newest.
+    """
+
+    def __init__(self, suite: Suite, prepared: Evaluation | None = None) -> None:
+        self.suite = suite
+        self.error: BaseException | None = None
+        """What made a step fail, for a caller in the same process."""
+        self._prepared = prepared
+        self._held: tuple[str, Evaluation] | None = None
+
+    @contextmanager
+    def step(self, run: dg.DagsterRun, *, begins: bool = False, resumes: bool = False) -> Iterator[Evaluation]:
+        """A step that `resumes` reopens an evaluation that a budget or an outage had stopped."""
+        try:
+            if self._held is None or self._held[0] != run.run_id:
+                self._held = run.run_id, self._prepared or self._find(run, begins)
+            evaluation = self._held[1]
+            if resumes and evaluation.entry.state == "stopped":
+                begin.require_unchanged(evaluation)
+                begin.reopen(evaluation)
+            yield evaluation
+        except EvalPipelineError as error:
+            self.error = self.error or error
+            raise dg.Failure(str(error), allow_retries=False) from None
+        except BaseException as error:
+            self.error = self.error or error
+            raise
+
+    def _find(self, run: dg.DagsterRun, begins: bool) -> Evaluation:
+        # A code server lives for weeks, and the file may have changed since it was loaded.
+        suite, store = load_suite(self.suite.path, self.suite.overrides), Store()
+        if list(suite.cells) != list(self.suite.cells):
+            raise EvalPipelineError(f"{suite.path}: the engines changed; reload the definitions")
+        key = run.root_run_id or run.run_id
+        own = store.entries(suite.name, 1, run_key=key)
+        named = own[0].id if own else run.tags.get(EVALUATION_TAG)
+        if begins and not named:
+            return begin.begin(suite, store, run_key=key)
+        evaluation = Evaluation.stored(suite, store, named)
+        if evaluation.entry.state == "finished":
+            return begin.begin(suite, store, run_key=key) if begins else evaluation
+        if evaluation.open:
+            begin.require_unchanged(evaluation)
+        return evaluation
