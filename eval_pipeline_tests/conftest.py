@@ -1,6 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
+
+from eval_pipeline.model import secrets
+from eval_pipeline_tests.project import Project
+
+pytest_plugins = ["eval_pipeline_tests.services"]
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,6 +24,19 @@ def shared():
 def home(tmp_path, monkeypatch):
     """Every test gets its own state, and none of the developer's."""
     monkeypatch.setenv("EVAL_PIPELINE_HOME", str(tmp_path / "home"))
-    for name in ("EVAL_PIPELINE_STORE_URL", "EVAL_PIPELINE_SUITES", "DAGSTER_HOME", "OPENAI_API_KEY"):
+    for name in ("EVAL_PIPELINE_STORE_URL", "EVAL_PIPELINE_SUITES", "DAGSTER_HOME", "EVAL_RUNNER"):
         monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+    # These SDKs default to their makers' hosts. Nothing listens on the discard port.
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "LANGFUSE_BASE_URL", "LANGSMITH_ENDPOINT"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setattr(secrets, "_known", [])
     return tmp_path / "home"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")

@@ -1,0 +1,3 @@
+from eval_pipeline.cli.app import main
+
+main()

@@ -1,0 +1,61 @@
+"""The command, and how faults become exit statuses."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from eval_pipeline.cli import audit, check, release, report, run, starter, ui
+from eval_pipeline.model.errors import EvalPipelineError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EvalPipelineError as error:
+            typer.echo("".join(it if it.isprintable() or it == "\n" else " " for it in f"Error: {error}"), err=True)
+            raise typer.Exit(error.exit_status) from None
+        except KeyboardInterrupt:
+            typer.echo("Interrupted. The answers so far are stored, and `run --resume` goes on from them.", err=True)
+            raise typer.Exit(EvalPipelineError.exit_status) from None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Evaluate AI agents on the same cases, compare them, and gate the rollout.",
+    epilog="Exit status: 0 done (with --gate: go); 1 not a go, or not released; 2 bad input; 3 could not finish.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _command in (starter.demo, starter.init, run.run, check.check, report.report, audit.audit, ui.ui, starter.schema):
+    app.command()(_command)
+app.add_typer(release.app, name="release")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status: Any = 0
+    try:
+        app()
+    except SystemExit as stop:
+        status = stop.code
+    except Exception:
+        # A fault of ours must not exit with 1, which CI would read as a verdict.
+        import traceback
+
+        from eval_pipeline.model.secrets import redact
+
+        sys.stderr.write(redact(traceback.format_exc()))
+        status = EvalPipelineError.exit_status
+    runner = sys.modules.get("eval_pipeline.stages.answering.runner")
+    if runner and runner.calls_left_running.is_set():
+        # Python would wait for the threads of an agent that was given up on, which may never end.
+        sys.stdout.flush()
+        os._exit(status or 0)
+    sys.exit(status)

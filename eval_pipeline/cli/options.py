@@ -1,0 +1,19 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SuiteFile = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's YAML file.", show_default=False)]
+Out = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Also write the report here, in the format of the extension. Repeatable."),
+]
+Engines = Annotated[list[str] | None, typer.Option("--engine", metavar="NAME", help="Only this engine. Repeatable.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a matrix factor, a param or a dotted key. Repeatable."),
+]
+EvaluationId = Annotated[str | None, typer.Option("--evaluation", metavar="ID", help="By default, the newest.")]
+GateFlag = Annotated[bool, typer.Option("--gate", help="Exit 1 unless the verdict is go.")]

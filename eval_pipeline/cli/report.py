@@ -1,0 +1,57 @@
+"""eval-pipeline report"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_pipeline.cli.options import EvaluationId, GateFlag, Out, Overrides, SuiteFile
+from eval_pipeline.model.errors import EvalPipelineError
+
+
+def report(
+    suite: SuiteFile,
+    evaluation_id: EvaluationId = None,
+    rescore: Annotated[
+        bool,
+        typer.Option("--rescore", help="Apply today's gold, scorers and gate to its answers, as a new evaluation."),
+    ] = False,
+    out: Out = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each engine's answers here, for a `recorded` engine.")
+    ] = None,
+    gate: GateFlag = False,
+    overrides: Overrides = None,
+) -> None:
+    """Report on a stored evaluation. No engine is called."""
+    from eval_pipeline.suites.suite import load_suite
+
+    loaded = load_suite(suite, overrides or ())
+
+    from eval_pipeline.cli.showing import exit_unless_go, progress_of, show
+    from eval_pipeline.reports.output import require_writable
+    from eval_pipeline.reports.recording import write_recordings
+    from eval_pipeline.stages.begin import begin_rescoring
+    from eval_pipeline.stages.evaluation import Evaluation
+    from eval_pipeline.stages.pipeline import complete
+    from eval_pipeline.store.store import Store
+
+    for path in out or ():
+        require_writable(path)
+    with Store() as store:
+        evaluation = Evaluation.stored(loaded, store, evaluation_id)
+        if record:
+            write_recordings(evaluation, record)
+        if rescore:
+            evaluation = begin_rescoring(evaluation)
+            with progress_of(evaluation):
+                complete(evaluation)
+        if evaluation.open:
+            concluded = next((entry.id for entry in store.entries(loaded.name) if entry.verdict), None)
+            raise EvalPipelineError(
+                f"evaluation {evaluation.id} has not finished. `run --resume` goes on with it"
+                + (f", and `--evaluation {concluded}` shows the one before." if concluded else ".")
+            )
+        show(evaluation, out or ())
+        if gate:
+            exit_unless_go(evaluation)

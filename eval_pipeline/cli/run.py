@@ -1,0 +1,120 @@
+"""eval-pipeline run"""
+
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eval_pipeline.cli.options import Engines, GateFlag, Out, Overrides, SuiteFile
+from eval_pipeline.model.errors import RefusedError
+
+if TYPE_CHECKING:
+    from eval_pipeline.stages.evaluation import Evaluation
+    from eval_pipeline.stages.planning import Selection
+    from eval_pipeline.store.store import Store
+    from eval_pipeline.suites.suite import Suite
+
+
+def run(
+    suite: SuiteFile,
+    gate: GateFlag = False,
+    p95_slo: Annotated[float | None, typer.Option(metavar="S", help="The gate's limit on p95 latency.")] = None,
+    out: Out = None,
+    release: Annotated[bool, typer.Option("--release", help="Release the candidate if the verdict is go.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an unfinished evaluation.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its cost; call nothing.")] = False,
+    engine: Engines = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="TAG", help="Only cases with this tag. Repeatable.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N cases.")] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, metavar="N", help="Ask each case N times.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Evaluate a suite, up to its verdict."""
+    from eval_pipeline.suites.suite import load_suite
+
+    changes = [*(overrides or ()), *([f"repeats={repeats}"] if repeats else ())]
+    loaded = load_suite(suite, changes)
+    if loaded.gate is None and (gate or release or p95_slo is not None):
+        raise loaded.origin.error((), "has no `gate`, which --gate, --release and --p95-slo need")
+    if p95_slo is not None:
+        loaded = load_suite(suite, [*changes, f"gate.p95_seconds={p95_slo}"])
+
+    from eval_pipeline.cli.showing import exit_unless_go, show
+    from eval_pipeline.reports.output import require_writable
+    from eval_pipeline.stages.planning import Selection
+    from eval_pipeline.store.store import Store
+
+    for path in out or ():
+        require_writable(path)
+    selection = Selection(tuple(engine or ()), tuple(tag or ()), limit)
+    with Store() as store:
+        if dry_run:
+            _print_forecast(loaded, store, selection)
+            return
+        evaluation = _begin(loaded, store, selection, resume)
+        error = _materialise(evaluation, release)
+        if evaluation.entry.verdict:
+            show(evaluation, out or ())
+        if error:
+            raise error
+        if release:
+            _confirm_release(evaluation)
+        if gate:
+            exit_unless_go(evaluation)
+
+
+def _begin(suite: "Suite", store: "Store", selection: "Selection", resume: bool) -> "Evaluation":
+    from eval_pipeline.stages import begin
+
+    with redirect_stdout(sys.stderr):
+        if not resume:
+            for entry in begin.unfinished(suite, store)[:1]:
+                answers = f"{store.calls_made(entry.id):,} calls"
+                print(f"Evaluation {entry.id} is unfinished after {answers}. `run --resume` would go on with it.")
+        elif evaluation := begin.resume(suite, store, selection):
+            print(f"Resuming evaluation {evaluation.id}, after {store.calls_made(evaluation.id):,} calls.")
+            return evaluation
+        else:
+            print("There is nothing to resume, so a new evaluation begins.")
+        return begin.begin(suite, store, selection)
+
+
+def _materialise(evaluation: "Evaluation", release: bool) -> BaseException | None:
+    from eval_pipeline.cli.showing import progress_of
+    from eval_pipeline.defs.in_process import materialise
+
+    with progress_of(evaluation):
+        return materialise(evaluation, release=release)
+
+
+def _confirm_release(evaluation: "Evaluation") -> None:
+    current = evaluation.store.current_release(evaluation.suite.name)
+    if current is None or current.evaluation != evaluation.id:
+        raise RefusedError(f"not released: evaluation {evaluation.id} did not say go")
+    typer.echo(f"Released {current.engine}, on evaluation {evaluation.id}.")
+
+
+def _print_forecast(suite: "Suite", store: "Store", selection: "Selection") -> None:
+    from rich.console import Console
+
+    from eval_pipeline.reports.tables import Table, figure
+    from eval_pipeline.reports.terminal import plain, print_table
+    from eval_pipeline.stages.forecast import forecast
+    from eval_pipeline.stages.planning import draft, prepare_engines, prepare_scoring
+
+    drafted = draft(suite, selection)
+    prepare_scoring(suite, drafted.cases)
+    prepare_engines(suite, drafted)
+    forecasts = forecast(suite, store, drafted)
+    rows = [
+        [it.engine, it.type, it.basis, f"{it.calls:,}", f"{it.reused:,}", figure(it.cost, "{:,.4g}")]
+        for it in forecasts
+    ]
+    console = Console()
+    scorers = ", ".join(scorer.label for scorer in suite.settings.scorers)
+    console.print(plain(f"{suite.name}: {len(drafted.cases):,} cases x {drafted.plan.repeats}, scored by {scorers}"))
+    print_table(console, Table("", ["engine", "type", "cost from", "calls", "reused", "cost"], rows, text_columns=3))
+    costs = [it.cost for it in forecasts]
+    cost = "an unknown cost" if None in costs else f"a cost of about {sum(filter(None, costs)):,.4g}"
+    console.print(plain(f"\n{sum(it.calls for it in forecasts):,} calls, at {cost}. Nothing was called."))

@@ -1,0 +1,59 @@
+"""What commands print: results on stdout, progress on stderr."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+from rich.markup import escape
+
+from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.reports.report import Report
+from eval_pipeline.reports.terminal import print_report
+from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.gate import shortcoming
+
+
+@contextmanager
+def progress_of(evaluation: Evaluation) -> Iterator[None]:
+    """What an agent prints goes to stderr too, so that stdout is the report alone."""
+    columns = (
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def advance(task: str, done: int, total: int) -> None:
+        if task not in tasks:
+            tasks[task] = shown.add_task(escape(task))
+        shown.update(tasks[task], completed=done, total=total)
+
+    evaluation.progress = advance
+    with (
+        redirect_stdout(sys.stderr),
+        bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as shown,
+    ):
+        yield
+
+
+def show(evaluation: Evaluation, out: Sequence[Path]) -> None:
+    """Prints and writes the report, and then raises if the evaluation could not finish or scored nothing."""
+    report = Report(evaluation)
+    try:
+        for path in out:
+            report.save(path)
+    finally:
+        print_report(Console(), report)
+    if failure := shortcoming(evaluation):
+        resume = f"\nTo go on: eval-pipeline run {report.suite_argument} --resume" if evaluation.entry.stops else ""
+        raise EvalPipelineError(failure + resume)
+
+
+def exit_unless_go(evaluation: Evaluation) -> None:
+    if Report(evaluation).gate.verdict != "go":
+        raise typer.Exit(1)
