@@ -8,7 +8,22 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from eval_pipeline.cli import audit, check, release, report, run, starter, ui
+from eval_pipeline.cli import (
+    audit,
+    check,
+    harbor,
+    history,
+    ingest,
+    langsmith,
+    publish,
+    release,
+    report,
+    review,
+    run,
+    starter,
+    transfer,
+    ui,
+)
 from eval_pipeline.model.errors import EvalPipelineError
 
 
@@ -33,9 +48,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (starter.demo, starter.init, run.run, check.check, report.report, audit.audit, ui.ui, starter.schema):
-    app.command()(_command)
-app.add_typer(release.app, name="release")
+for _command in (
+    *(starter.demo, starter.init, check.check, run.run, report.report, history.history, history.show, ui.ui),
+    *(audit.audit, ingest.ingest, review.review, publish.publish),
+    *(transfer.compare, transfer.export, transfer.import_, starter.schema),
+):
+    app.command(_command.__name__.rstrip("_"))(_command)
+for _name, _group in (("release", release.app), ("langsmith", langsmith.app), ("harbor", harbor.app)):
+    app.add_typer(_group, name=_name)
 
 
 def main() -> None:

@@ -10,7 +10,10 @@ Out = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Also write the report here, in the format of the extension. Repeatable."),
 ]
-Engines = Annotated[list[str] | None, typer.Option("--engine", metavar="NAME", help="Only this engine. Repeatable.")]
+Engines = Annotated[
+    list[str] | None,
+    typer.Option("--engine", metavar="NAME", envvar="EVAL_RUNNER", help="Only this engine. Repeatable."),
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a matrix factor, a param or a dotted key. Repeatable."),

@@ -9,11 +9,13 @@ from eval_pipeline.defs import metadata
 from eval_pipeline.defs.keys import Keys
 from eval_pipeline.defs.metadata import materialised
 from eval_pipeline.defs.session import Session
+from eval_pipeline.defs.traces import trace_assets
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.model.home import home
 from eval_pipeline.reports.markdown import to_markdown
 from eval_pipeline.reports.report import Report
 from eval_pipeline.stages.answer import answer
+from eval_pipeline.stages.confirm import confirm
 from eval_pipeline.stages.gate import decide, shortcoming
 from eval_pipeline.stages.gold import compute_gold
 from eval_pipeline.stages.rollout import promote
@@ -28,7 +30,9 @@ def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
     def asset(key: dg.AssetKey, deps: list[dg.AssetKey], **options: Any) -> Callable[[Any], dg.AssetsDefinition]:
         return dg.asset(key=key, deps=deps, group_name=keys.group, **options)
 
-    @asset(keys.cases, [], metadata={"suite": str(session.suite.path)})
+    sources = trace_assets(session, keys)
+
+    @asset(keys.cases, [key for source in sources for key in source.keys], metadata={"suite": str(session.suite.path)})
     def cases(context: dg.AssetExecutionContext) -> Result:
         """The questions and their gold, as a snapshot. Materialising it begins a new evaluation."""
         with session.step(context.run, begins=True) as evaluation:
@@ -45,6 +49,7 @@ def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
     def scores(context: dg.AssetExecutionContext) -> Result:
         """A status, a score and a reason for every answer."""
         with session.step(context.run) as evaluation:
+            confirm(evaluation)
             score(evaluation)
             return materialised(keys.scores, evaluation, metadata.of_scores(Report(evaluation)))
 
@@ -80,7 +85,7 @@ def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
         with session.step(context.run) as evaluation:
             return materialised(keys.rollout, evaluation, {"engine": promote(evaluation).engine})
 
-    return [cases, gold, _answers(session, keys), scores, comparison, report, verdict, rollout]
+    return [*sources, cases, gold, _answers(session, keys), scores, comparison, report, verdict, rollout]
 
 
 def _answers(session: Session, keys: Keys) -> dg.AssetsDefinition:

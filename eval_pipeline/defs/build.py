@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import dagster as dg
 
 from eval_pipeline.defs.assets import build_assets
+from eval_pipeline.defs.automation import automation
 from eval_pipeline.defs.checks import build_checks
 from eval_pipeline.defs.keys import Keys
 from eval_pipeline.defs.session import Session
@@ -43,4 +44,5 @@ def definitions_of(session: Session) -> dg.Definitions:
             description=f"Evaluates {session.suite.name}, and releases the candidate on a go.",
         ),
     ]
-    return dg.Definitions(assets=build_assets(session, keys), asset_checks=build_checks(session, keys), jobs=jobs)
+    own = dg.Definitions(assets=build_assets(session, keys), asset_checks=build_checks(session, keys), jobs=jobs)
+    return dg.Definitions.merge(own, automation(session, keys))

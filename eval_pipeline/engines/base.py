@@ -6,12 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.settings import Settings, SuitePath
+from eval_pipeline.tracking.prompts import PromptSource
 
 if TYPE_CHECKING:
     from eval_pipeline.warehouses.base import Warehouse
@@ -53,13 +54,16 @@ class Surroundings:
 class Engine(Settings):
     """An agent to evaluate."""
 
+    needs_workspace: ClassVar[bool] = False
+    """Whether every case gets a fresh folder, and not only repository tasks."""
+
     type: str
     params: dict[str, Any] = Field(default_factory=dict)
     """Passed to the agent with every request."""
     matrix: dict[str, Annotated[list[str | int | float | bool], Field(min_length=1)]] = Field(default_factory=dict)
     """Factors and their levels. Each combination is an engine of its own, and gets its levels as params."""
-    prompts: dict[str, SuitePath] = Field(default_factory=dict)
-    """Prompt files by name. An evaluation pins their text at its start."""
+    prompts: dict[str, PromptSource] = Field(default_factory=dict)
+    """By name: files, or prompts in Langfuse. An evaluation pins their text at its start."""
     concurrency: Concurrency | None = None
     """Calls at once. By default, the suite's figure."""
     timeout_seconds: PositiveFloat | None = None

@@ -30,6 +30,8 @@ class Request:
     """The user's reply, when the previous answer asked for a clarification."""
     interactive: bool = False
     """Whether a clarification is welcome: the case scripts a reply, or expects to be asked."""
+    workspace: str | None = None
+    """A fresh folder to work in, for a repository task or a `command` engine."""
 
 
 def _count(calls: Any) -> Any:
@@ -62,4 +64,8 @@ class Answer(BaseModel):
     """The agent says that the data cannot answer the question."""
     thread_id: str | None = None
     """The thread to continue, for services that name their own."""
+    diff: str | None = None
+    """What the agent changed in its workspace."""
+    prompt_versions: dict[str, str] | None = None
+    """The version of each prompt that a remote agent says it used."""
     metadata: dict[str, Any] | None = None

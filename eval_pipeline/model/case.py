@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from eval_pipeline.model.task import Task
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -28,6 +30,7 @@ class Case(BaseModel):
     replies: tuple[str, ...] = ()
     """What to say, in order, each time that the agent asks for a clarification."""
     expect: Literal["clarification", "unanswerable"] | None = None
+    task: Task | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
 
     @property

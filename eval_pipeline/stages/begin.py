@@ -21,7 +21,7 @@ from eval_pipeline.store.store import Store
 from eval_pipeline.suites.cases import load_cases
 from eval_pipeline.suites.suite import Suite
 
-ASKED = {"id", "question", "database", "inputs", "files", "turns", "replies"}
+ASKED = {"id", "question", "database", "inputs", "files", "turns", "replies", "task"}
 """The fields of a case that reach an engine."""
 
 

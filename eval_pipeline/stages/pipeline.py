@@ -1,6 +1,7 @@
 """The stages in their order, for callers that do not go through Dagster."""
 
 from eval_pipeline.stages.answer import answer
+from eval_pipeline.stages.confirm import confirm
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.gate import decide
 from eval_pipeline.stages.gold import compute_gold
@@ -14,5 +15,6 @@ def complete(evaluation: Evaluation) -> None:
         raise error
     compute_gold(evaluation)
     answer(evaluation)
+    confirm(evaluation)
     score(evaluation)
     decide(evaluation)

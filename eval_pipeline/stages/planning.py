@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from eval_pipeline.engines.recorded import RecordedEngine
-from eval_pipeline.files.text import read_bytes, read_text
+from eval_pipeline.files.text import read_bytes
 from eval_pipeline.model.answer import Request
 from eval_pipeline.model.attempt import Attempt
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest, digest_of
 from eval_pipeline.model.errors import InputError
-from eval_pipeline.model.plan import EnginePlan, Plan, Price, Prompt
+from eval_pipeline.model.plan import EnginePlan, Plan, Price
 from eval_pipeline.suites.cases import load_cases
 from eval_pipeline.suites.matrix import Cell
 from eval_pipeline.suites.suite import Suite
+from eval_pipeline.tracking.prompts import pin
 
 
 @dataclass(frozen=True)
@@ -164,17 +165,13 @@ def _engine_plan(suite: Suite, cell: Cell) -> EnginePlan:
     engine = cell.engine
     try:
         sources = [digest(read_bytes(path)) for path in engine.sources(suite.folder)]
-        texts = {name: read_text(path) for name, path in engine.prompts.items()}
+        prompts = {name: pin(source, cell.public["prompts"][name]) for name, source in engine.prompts.items()}
     except InputError as error:
         raise suite.origin.error(("engines", cell.family), f"needs {error}") from None
-    prompts = {
-        name: Prompt(text=text, source=str(cell.public["prompts"][name]), version=digest(text.encode())[:12])
-        for name, text in texts.items()
-    }
     factors = {factor: str(level) for factor, level in cell.factors.items()}
     return EnginePlan(
         type=engine.type,
-        fingerprint=digest_of(cell.public, factors, sources, texts),
+        fingerprint=digest_of(cell.public, factors, sources, {name: it.model_dump() for name, it in prompts.items()}),
         settings=cell.public,
         factors=factors,
         prompts=prompts,

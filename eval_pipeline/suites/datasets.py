@@ -12,6 +12,7 @@ from eval_pipeline.files.records import Record, field_name, parse_json, read_rec
 from eval_pipeline.model.case import Case, Name
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.settings import Settings, SuitePath
+from eval_pipeline.suites.tasks import read_tasks
 
 _FIELDS = frozenset(Case.model_fields)
 _TEXT = frozenset({"id", "question", "expected", "database", "gold_source"})
@@ -34,7 +35,7 @@ class Source(Settings):
     """A file of cases, or cases written in the suite."""
 
     path: SuitePath | None = None
-    """JSON, JSONL, YAML, CSV, xlsx or Parquet."""
+    """JSON, JSONL, YAML, CSV, xlsx or Parquet, or a folder of repository tasks."""
     cases: list[dict[str, Any]] | None = None
     fields: dict[str, str] = Field(default_factory=dict)
     """For each field of a case, the file's name for it, as in `{gold_sql: query, inputs.hint: evidence}`."""
@@ -73,7 +74,8 @@ class Source(Settings):
         path = self.path or suite
         records: Iterable[Record] = ((f"case {number}", case) for number, case in enumerate(self.cases or (), 1))
         if self.path:
-            records = read_records(path, self.fields.get("question", "question"), text_keys)
+            question = self.fields.get("question", "question")
+            records = read_tasks(path) if path.is_dir() else read_records(path, question, text_keys)
         for position, (place, record) in enumerate(records):
             where = f"{path}, {place}"
             if not isinstance(record, dict):

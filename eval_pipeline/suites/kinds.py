@@ -4,12 +4,26 @@ from typing import Annotated
 
 from pydantic import Field
 
+from eval_pipeline.engines.command import CommandEngine
+from eval_pipeline.engines.deepagents import DeepAgentsEngine
+from eval_pipeline.engines.http import HttpEngine
+from eval_pipeline.engines.mcp import McpEngine
 from eval_pipeline.engines.model import ModelEngine
 from eval_pipeline.engines.python import PythonEngine
 from eval_pipeline.engines.recorded import RecordedEngine
+from eval_pipeline.scorers.assertions import Assertions
+from eval_pipeline.scorers.code_quality import CodeQuality
 from eval_pipeline.scorers.exact import Exact
 from eval_pipeline.scorers.execution_accuracy import ExecutionAccuracy
+from eval_pipeline.scorers.judge import RubricJudge
 from eval_pipeline.scorers.python import PythonScorer
+from eval_pipeline.scorers.tests import Tests
 
-AnyEngine = Annotated[RecordedEngine | PythonEngine | ModelEngine, Field(discriminator="type")]
-AnyScorer = Annotated[ExecutionAccuracy | Exact | PythonScorer, Field(discriminator="type")]
+AnyEngine = Annotated[
+    RecordedEngine | PythonEngine | ModelEngine | HttpEngine | McpEngine | CommandEngine | DeepAgentsEngine,
+    Field(discriminator="type"),
+]
+AnyScorer = Annotated[
+    ExecutionAccuracy | Exact | Assertions | CodeQuality | Tests | RubricJudge | PythonScorer,
+    Field(discriminator="type"),
+]

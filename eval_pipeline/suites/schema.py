@@ -1,18 +1,19 @@
 """The keys of a suite file."""
 
-from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
-from eval_pipeline.engines.base import Concurrency, Duration
+from eval_pipeline.engines.base import Concurrency
 from eval_pipeline.model.case import Name
 from eval_pipeline.model.plan import Price
 from eval_pipeline.model.settings import Settings
 from eval_pipeline.scorers.execution_accuracy import ExecutionAccuracy
+from eval_pipeline.suites.automation import Automation
 from eval_pipeline.suites.datasets import Source
 from eval_pipeline.suites.gate import Gate, Share
 from eval_pipeline.suites.kinds import AnyEngine, AnyScorer
+from eval_pipeline.suites.traces import TraceSource
 from eval_pipeline.warehouses.settings import WarehouseSettings
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
@@ -44,23 +45,17 @@ class Budget(Settings):
     cost: PositiveFloat | None = None
 
 
-class Rollout(Settings):
-    """When an evaluation may be released."""
-
-    max_age: Duration = timedelta(days=7)
-    """The age past which answers are too old to release on."""
-
-
-class SuiteFile(Settings):
+class SuiteFile(Automation):
     """A dataset, the engines to ask, the scorers that judge them, and the gate."""
 
     name: Identifier
     description: str | None = None
     dataset: Annotated[
         list[Source],
-        Field(min_length=1),
         BeforeValidator(_listed, json_schema_input_type=str | Source | list[str | Source]),
-    ]
+    ] = Field(default_factory=list)
+    traces: list[TraceSource] = Field(default_factory=list)
+    """Where further cases come from."""
     warehouse: WarehouseSettings | None = None
     """A URL: sqlite:///, duckdb:///, postgresql:// or trino://. {database} comes from the case."""
     engines: Annotated[dict[Identifier, AnyEngine], Field(min_length=1)]
@@ -84,10 +79,11 @@ class SuiteFile(Settings):
     budget: Budget = Field(default_factory=Budget)
     checks: DatasetChecks = Field(default_factory=DatasetChecks)
     gate: Gate | None = None
-    rollout: Rollout = Field(default_factory=Rollout)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if not self.dataset and not self.traces:
+            raise ValueError("needs a `dataset`")
         labels = [scorer.label for scorer in self.scorers]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"has two scorers named '{twice[0]}'; give one a `name`")

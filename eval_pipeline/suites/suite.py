@@ -16,6 +16,7 @@ from eval_pipeline.files.yaml_document import YamlDocument, parse_yaml
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.suites.environment import Expansion, Keys, remember_environment
 from eval_pipeline.suites.gate import Gate
+from eval_pipeline.suites.inheritance import resolve_engines
 from eval_pipeline.suites.matrix import Cell, cells_of
 from eval_pipeline.suites.overrides import apply_override
 from eval_pipeline.suites.schema import SuiteFile
@@ -71,6 +72,7 @@ def load_suite(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> S
     document = parse_yaml(read_text(path, MAX_SUITE_BYTES), path, text_keys=("id", "expected"))
     if not isinstance(document.value, dict):
         raise InputError(f"{path}, line 1: a suite must be a mapping with a name, a dataset and engines")
+    resolve_engines(document.value)
     for override in overrides:
         apply_override(document.value, override)
     remember_environment()

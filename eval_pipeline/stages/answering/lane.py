@@ -19,6 +19,7 @@ from eval_pipeline.stages.answering.budget import Purse
 from eval_pipeline.stages.answering.caller import Caller, Job, OverdueError
 from eval_pipeline.stages.answering.conversation import UnscriptedError, converse
 from eval_pipeline.stages.answering.loop import GRACE_SECONDS, LoopThread
+from eval_pipeline.stages.answering.workspaces import in_workspace
 from eval_pipeline.stages.planning import request_for
 from eval_pipeline.suites.matrix import Cell
 
@@ -123,8 +124,12 @@ class Lane:
     async def _work(self, thread: LoopThread, call: Call) -> None:
         while job := self._take(thread):
             request = request_for(job.case, job.repeat, self._cell, self._plan)
+            work = partial(converse, partial(self._caller.ask, call, job), job.case)
             try:
-                answer, latency = await converse(partial(self._caller.ask, call, job), job.case, request)
+                if job.case.task or self._cell.engine.needs_workspace:
+                    answer, latency = await in_workspace(work, job.case, request, self._surroundings.folder)
+                else:
+                    answer, latency = await work(request)
             except BaseException as error:
                 # An agent's own SystemExit or CancelledError is its error. Ours come only once the job is closed.
                 ours = self._fail(job, error)

@@ -1,0 +1,5 @@
+"""To be written."""
+
+
+def ingest() -> None:
+    raise NotImplementedError

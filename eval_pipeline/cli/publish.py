@@ -1,0 +1,5 @@
+"""To be written."""
+
+
+def publish() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""To be written."""
+
+
+def review() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The files that a coding agent wrote, and how well they are written."""

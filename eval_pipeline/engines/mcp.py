@@ -1,0 +1,9 @@
+"""To be written."""
+
+from typing import Literal
+
+from eval_pipeline.engines.base import Engine
+
+
+class McpEngine(Engine):
+    type: Literal["mcp"]

@@ -1,0 +1,7 @@
+"""To be written."""
+
+from pydantic import BaseModel
+
+
+class Task(BaseModel):
+    """A repository to work in."""

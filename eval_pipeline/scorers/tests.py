@@ -1,0 +1,9 @@
+"""To be written."""
+
+from typing import Literal
+
+from eval_pipeline.scorers.base import Scorer
+
+
+class Tests(Scorer):
+    type: Literal["tests"]

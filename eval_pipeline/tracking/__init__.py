@@ -1,0 +1,1 @@
+"""Tracing services and their export files."""
