@@ -1,91 +1,198 @@
-"""When two results match."""
+"""When two results match. docs/matching.md states the rules."""
 
-from __future__ import annotations
-
-import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import date, datetime
-from decimal import Decimal
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from eval_pipeline.sql.results import ResultSet
+import numpy as np
+
+from eval_pipeline.sql import spellings
+from eval_pipeline.sql.diagnosis import Diagnosis, diagnose
+from eval_pipeline.sql.expected import Expected
+from eval_pipeline.sql.results import ResultSet, RowsError, read_cells
+from eval_pipeline.sql.solver.alignment import SearchLimitError
+from eval_pipeline.sql.solver.closeness import Classes
+from eval_pipeline.sql.solver.pairing import find_pairing
+from eval_pipeline.sql.solver.tables import Table, is_long, read_column
+from eval_pipeline.sql.ties import tie_groups
+from eval_pipeline.sql.values import equal, normal
+
+__all__ = [
+    "Expected",
+    "Match",
+    "SearchLimitError",
+    "compare_results",
+    "drawn_from",
+    "is_vacuous",
+    "match",
+    "tie_groups",
+]
 
 
-@dataclass(frozen=True)
-class Expected:
-    """Every row that a right answer may contain, with its tie groups and the window that is asked for."""
-
-    rows: ResultSet
-    ties: Sequence[int] | None = None
-    skip: int = 0
-    count: int | None = None
-
-
-@dataclass(frozen=True)
 class Match:
-    match: bool
-    reason: str
-    cause: str | None = None
-    rows: dict[str, Any] = field(default_factory=dict)
+    """A verdict, which is falsy on a mismatch. The diagnosis is worked out when it is first read."""
+
+    def __init__(self, match: bool, explain: Callable[[], Diagnosis]) -> None:
+        self.match = match
+        self._explain = explain
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        diagnosis = self._explain()
+        self._explain = lambda: diagnosis  # Lets go of both results.
+        return diagnosis
+
+    @property
+    def reason(self) -> str:
+        """A sentence that holds no cell's value."""
+        return self._diagnosis.reason
+
+    @property
+    def cause(self) -> str | None:
+        return self._diagnosis.cause
+
+    @property
+    def rows(self) -> dict[str, Any]:
+        """On a mismatch, `columns` with a few `missing` rows, and `answer_columns` with a few `extra` ones."""
+        return self._diagnosis.rows
 
     def __bool__(self) -> bool:
         return self.match
 
-
-def _key(value: Any) -> Any:
-    if isinstance(value, date):
-        value = value.isoformat(" ").removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
-    if isinstance(value, str):
-        value = value.strip()
-        if not re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
-            return value
-        value = Decimal(value)
-    if isinstance(value, float | Decimal):
-        return ("nan",) if value != value else round(float(value), 6)
-    return tuple(map(_key, value)) if isinstance(value, list | tuple) else value
-
-
-def _fits(gold: ResultSet, sizes: Sequence[int], skip: int, actual: ResultSet) -> bool:
-    groups = [group for group, size in enumerate(sizes) for _ in range(size)]
-
-    def extend(chosen: list[int]) -> bool:
-        have = Counter(zip(groups, map(_key, gold.select(range(len(chosen))).rows()), strict=True))
-        if Counter(zip(groups[skip:], map(_key, actual.select(chosen).rows()), strict=False)) - have:
-            return False
-        free = (j for j in range(len(actual.columns)) if j not in chosen)
-        return len(chosen) == len(gold.columns) or any(extend([*chosen, j]) for j in free)
-
-    return extend([])
-
-
-def match(expected: Expected, actual: ResultSet, *, extra_columns: bool = False) -> Match:
-    gold = expected.rows
-    wanted = len(range(len(gold))[expected.skip :][: expected.count])
-    spare = len(actual.columns) - len(gold.columns) if actual.columns else 0
-    if spare < 0 or (spare and not extra_columns):
-        return Match(False, "The number of columns differs.", "missing_columns" if spare < 0 else "extra_columns")
-    if len(actual) != wanted:
-        return Match(False, "The number of rows differs.", "missing_rows" if len(actual) < wanted else "extra_rows")
-    if not wanted or _fits(gold, expected.ties or [len(gold)], expected.skip, actual):
-        return Match(True, "The results match.")
-    return Match(False, "Values differ.", "values_differ")
-
-
-def drawn_from(sent: ResultSet, result: ResultSet) -> bool:
-    return not len(sent) or match(Expected(result, count=len(sent)), sent).match
+    def __repr__(self) -> str:
+        return f"Match(match={self.match}, reason={self.reason!r})"
 
 
 def compare_results(gold: Any, actual: Any, ordered: bool = False) -> Match:
-    a, b = (ResultSet.from_answer(x) if isinstance(x, list) else ResultSet.from_arrow(x) for x in (gold, actual))
-    return match(Expected(a, [1] * len(a) if ordered else None), b)
+    """Compares two Arrow tables, DataFrames or lists of rows. With `ordered`, rows must come in the gold's order."""
+    rows = _as_result(gold, "gold")
+    return match(Expected(rows, [1] * len(rows) if ordered else None), _as_result(actual, "actual"))
 
 
-def tie_groups(keys: ResultSet) -> list[int]:
-    return [len(list(run)) for _, run in groupby(keys.rows())]
+def match(expected: Expected, actual: ResultSet, *, extra_columns: bool = False) -> Match:
+    """Whether `actual` is a right answer. Raises SearchLimitError when it cannot tell."""
+    return _match(expected, actual, extra_columns, lossy=False)
+
+
+def drawn_from(sent: ResultSet, result: ResultSet) -> bool:
+    """Whether the sent rows are some of the result's, in any order, allowing for what JSON does to values."""
+    if not len(sent) or len(sent) > len(result):
+        return not len(sent)
+    views = [result]
+    if sent.width == len(set(result.columns)) < result.width:
+        # Rows sent as mappings keep only the first or the last of the columns that share a name.
+        named = list(enumerate(result.columns))
+        views = [result.select({name: at for at, name in order}.values()) for order in (named, named[::-1])]
+    return any(_match(Expected(view, count=len(sent)), sent, False, lossy=True) for view in views)
 
 
 def is_vacuous(result: ResultSet) -> bool:
-    return all(_key(value) in (None, 0) for row in result.rows() for value in row)
+    """Whether the result is empty, or all its cells are NULL or zero."""
+
+    def blank(value: Any) -> bool:
+        return value is None or equal(value, 0)
+
+    def all_blank(data: Any) -> bool:
+        column = read_column(data)
+        return all(map(blank, column.normal_forms(np.unique(column.identity, return_index=True)[1])))
+
+    head = result.slice(0, 10)
+    return all(blank(normal(value)) for row in head.rows() for value in row) and (
+        head is result or all(map(all_blank, result.data))
+    )
+
+
+def _as_result(table: Any, name: str) -> ResultSet:
+    if isinstance(table, list | tuple):
+        try:
+            return ResultSet.from_answer(table, sent=False)
+        except ValueError as error:
+            raise RowsError(f"{name}: {error}") from None
+    if isinstance(table, ResultSet):
+        return table
+    if hasattr(table, "num_rows"):
+        return ResultSet.from_arrow(table)
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        return ResultSet.from_frame(table)
+    raise RowsError(f"{name} must be an Arrow table, a DataFrame or a list of rows, not {type(table).__name__}")
+
+
+def _matched() -> Diagnosis:
+    return Diagnosis(None, "The answer matches the gold.")
+
+
+def _match(expected: Expected, actual: ResultSet, extra_columns: bool, lossy: bool) -> Match:
+    if expected.length < len(expected.rows):
+        expected = expected.reachable
+    if _plainly_same(expected, actual):
+        return Match(True, _matched)
+    attempt = _Attempt(expected, actual, extra_columns)
+    if attempt.right_size and (attempt.succeeds() or any(other.succeeds() for other in attempt.respelled(lossy))):
+        return Match(True, _matched)
+    return Match(False, attempt.diagnose)
+
+
+def _plainly_same(expected: Expected, actual: ResultSet) -> bool:
+    """A shortcut for short results whose cells Python finds equal. False says nothing."""
+    gold = expected.rows
+    if len(actual) != expected.length or actual.width != gold.width or not actual.width or is_long(actual.data[0]):
+        return False
+    if len(gold) > len(actual):
+        return _plainly_same(expected.as_returned, actual)
+
+    def content(cells: Sequence[Any]) -> int:
+        return sum(map(hash, cells))
+
+    try:
+        own = sorted(map(read_cells, gold.data), key=content)
+        other = sorted(map(read_cells, actual.data), key=content)
+        if own == other:
+            return True
+        if expected.ties is not None:
+            groups = [group for group, size in enumerate(expected.ties) for _ in range(size)]
+            own, other = [groups, *own], [groups, *other]
+        return Counter(zip(*own, strict=True)).items() == Counter(zip(*other, strict=True)).items()
+    except TypeError:  # Lists and maps have no hash.
+        return False
+
+
+class _Attempt:
+    def __init__(self, expected: Expected, actual: ResultSet, extra_columns: bool) -> None:
+        self._expected, self._actual, self._extra_columns = expected, actual, extra_columns
+        self._classes = Classes()
+        gold = expected.rows
+        unknown_width = not len(actual) and not (actual.width and gold.width)
+        right_width = actual.width >= gold.width if extra_columns else actual.width == gold.width
+        self.right_size = len(actual) == expected.length and (right_width or unknown_width)
+
+    @cached_property
+    def _table(self) -> Table:
+        return Table.read(self._actual)
+
+    def succeeds(self) -> bool:
+        if not len(self._actual):
+            return True
+        # An answer mostly cuts a tie as the gold's own run did, and tables of one length are much easier to pair.
+        as_returned = self._expected.as_returned
+        return self._fits(as_returned) or (as_returned is not self._expected and self._fits(self._expected))
+
+    def _fits(self, expected: Expected) -> bool:
+        gold = expected.table
+        return find_pairing(gold, self._table.grouped(gold.groups[expected.window]), self._classes) is not None
+
+    def respelled(self, lossy: bool) -> Iterator["_Attempt"]:
+        """The same comparison under each other reading of the values that applies to them."""
+        gold, actual = self._expected.rows, self._actual
+        readings = [gold]
+        if (lossy or actual.sent) and (spelled := spellings.as_sent(gold, actual, lossy=lossy)) is not gold:
+            readings.append(spelled)
+            yield _Attempt(replace(self._expected, rows=spelled), actual, self._extra_columns)
+        for reading in readings:
+            own, other = spellings.by_position(reading, actual)
+            if own is not reading or other is not actual:
+                yield _Attempt(replace(self._expected, rows=own), other, self._extra_columns)
+
+    def diagnose(self) -> Diagnosis:
+        return diagnose(self._expected, self._actual, self._table, self._classes, self._extra_columns)

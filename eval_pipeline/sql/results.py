@@ -1,64 +1,149 @@
-"""The rows that a query returned."""
+"""The rows that a query returned, or that an agent sent."""
 
-from __future__ import annotations
-
-import json
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from typing import Any
+from functools import cache
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.sql import storage
+from eval_pipeline.sql.cells import as_float32, rewrite, shown, to_cells
+
+
+class RowsError(InputError, ValueError):
+    """Rows that do not make a table."""
 
 
 class ResultSet:
-    """An immutable table of values. Column names may repeat."""
+    """An immutable table whose column names may repeat. Each column is an Arrow array or a sequence of cells."""
 
-    def __init__(self, columns: Sequence[str], rows: list[tuple[Any, ...]]) -> None:
-        self.columns = list(columns)
-        self._rows = rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    @classmethod
-    def from_arrow(cls, table: Any) -> ResultSet:
-        return cls(table.column_names, list(zip(*(c.to_pylist() for c in table.columns), strict=True)))
+    def __init__(self, columns: Iterable[str], data: Iterable[Any], length: int, *, sent: bool = False) -> None:
+        self._names = tuple(columns)
+        self._length = length
+        self.data = tuple(data)
+        self.width = len(self._names)
+        self.sent = sent
+        """Whether an agent sent these rows as JSON, which has to spell some values as text."""
 
     @classmethod
-    def from_rows(cls, columns: Sequence[str], rows: Iterable[Any], float32: Iterable[int] = ()) -> ResultSet:
-        return cls(columns, [tuple(row) for row in rows])
+    def from_arrow(cls, table: Any) -> Self:
+        return cls(table.schema.names, table.columns, table.num_rows)
 
     @classmethod
-    def from_answer(cls, rows: Sequence[Any], columns: Sequence[str] | None = None) -> ResultSet:
+    def from_rows(cls, columns: Sequence[str], rows: Iterable[Sequence[Any]], float32: Iterable[int] = ()) -> Self:
+        """Rows as a driver gives them. `float32` holds the positions of the columns whose floats have 32 bits."""
+        rows = rows if isinstance(rows, list) else list(rows)
+        if not {len(columns)}.issuperset(map(len, rows)):
+            number, row = next((number, row) for number, row in enumerate(rows, 1) if len(row) != len(columns))
+            raise RowsError(f"the rows are ragged: row {number} has {len(row)} values for {len(columns)} columns")
+        data = [to_cells([row[position] for row in rows]) for position in range(len(columns))]
+        for position in float32:
+            data[position] = [rewrite(value, as_float32) for value in data[position]]
+        return cls(columns, data, len(rows))
+
+    @classmethod
+    def from_answer(cls, rows: Sequence[Any], columns: Sequence[str] | None = None, *, sent: bool = True) -> Self:
+        """Rows that are lists, mappings or bare values. With no rows and no columns, the width is unknown."""
         if rows and isinstance(rows[0], Mapping):
-            names = list(rows[0])
-            if any(not isinstance(row, Mapping) or set(row) != set(names) for row in rows):
-                raise ValueError("the rows have different columns")
-            return cls(names, [tuple(row[name] for name in names) for row in rows])
-        table = [tuple(row) if isinstance(row, list | tuple) else (row,) for row in rows]
-        names = list(columns or [f"column {i + 1}" for i in range(len(table[0]) if table else 0)])
-        if any(len(row) != len(names) for row in table):
-            raise ValueError("the rows have different lengths")
-        return cls(names, table)
+            columns, rows = _by_key(rows, columns)
+        elif not {list, tuple}.issuperset(map(type, rows)):
+            rows = [_as_row(row, number) for number, row in enumerate(rows, 1)]
+        if not columns:
+            columns = [f"column {position}" for position in range(1, len(rows[0]) + 1)] if rows else []
+        result = cls.from_rows(columns, rows)
+        result.sent = sent
+        return result
 
-    def slice(self, start: int, stop: int | None = None) -> ResultSet:
-        return ResultSet(self.columns, self._rows[start:stop])
+    @classmethod
+    def from_frame(cls, frame: Any) -> Self:
+        """A DataFrame's columns and named index levels. What pandas takes for missing, NaN too, is NULL."""
+        import pyarrow as pa
 
-    def select(self, positions: Iterable[int]) -> ResultSet:
-        kept = list(positions)
-        return ResultSet([self.columns[i] for i in kept], [tuple(row[i] for i in kept) for row in self._rows])
+        series = [frame.index.get_level_values(at) for at, name in enumerate(frame.index.names) if name is not None]
+        series += [column for _, column in frame.items()]
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        return list(self._rows)
+        def read(column: Any) -> Any:
+            if column.dtype.kind == "O" and column.dtype.name not in ("str", "string"):
+                # Arrow would give these one type, and so turn integers into floats.
+                return to_cells([None if gap else value for value, gap in zip(column, column.isna(), strict=True)])
+            return pa.array(column, from_pandas=True)
 
-    def preview(self, n: int = 5) -> list[list[Any]]:
-        return [[v if v is None or isinstance(v, int) else str(v)[:200] for v in row] for row in self._rows[:n]]
+        return cls([str(column.name) for column in series], map(read, series), len(frame))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        (names, length, sent), columns = storage.load(data)
+        return cls(names, columns, length, sent=sent)
 
     def to_bytes(self) -> bytes:
-        def plain(value: Any) -> str:
-            return format(value, "f") if isinstance(value, Decimal) else str(value)
+        """Equal content gives equal bytes, whether it came as Arrow or as rows."""
+        return storage.dump([self.columns, self._length, self.sent], map(read_cells, self.data))
 
-        return zlib.compress(json.dumps([self.columns, self._rows], default=plain).encode())
+    @property
+    def columns(self) -> list[str]:
+        return list(self._names)
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> ResultSet:
-        return cls.from_rows(*json.loads(zlib.decompress(data)))
+    def __len__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return f"ResultSet({self.columns}, {self._length} rows)"
+
+    def slice(self, start: int, stop: int | None = None) -> "ResultSet":
+        kept = range(self._length)[start:stop]
+        if len(kept) == self._length:
+            return self
+        data = (column[kept.start : kept.start + len(kept)] for column in self.data)
+        return ResultSet(self._names, data, len(kept), sent=self.sent)
+
+    def select(self, positions: Iterable[int]) -> "ResultSet":
+        kept = list(positions)
+        return ResultSet((self._names[at] for at in kept), (self.data[at] for at in kept), len(self), sent=self.sent)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "ResultSet":
+        return ResultSet(self._names, (take_rows(column, rows) for column in self.data), len(rows), sent=self.sent)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*map(read_cells, self.data), strict=True)) if self.width else [()] * self._length
+
+    def preview(self, n: int = 5) -> list[list[Any]]:
+        """The first rows, safe to write as JSON, with long values cut."""
+        return [[shown(value) for value in row] for row in self.slice(0, n).rows()]
+
+
+def is_arrow(column: Any) -> bool:
+    return not isinstance(column, list | tuple)
+
+
+def read_cells(column: Any) -> Sequence[Any]:
+    return _arrow().read(column) if is_arrow(column) else column  # type: ignore[no-any-return]
+
+
+def take_rows(column: Any, rows: Sequence[int] | np.ndarray) -> Any:
+    return _arrow().take(column, rows) if is_arrow(column) else [column[row] for row in np.asarray(rows).tolist()]
+
+
+@cache
+def _arrow() -> Any:
+    """Results that come as rows never import Arrow."""
+    return import_module("eval_pipeline.sql.arrow_cells")
+
+
+def _by_key(rows: Sequence[Any], columns: Sequence[str] | None) -> tuple[list[str], list[list[Any]]]:
+    keys = rows[0].keys()
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise RowsError(f"the rows are ragged: row 1 is a mapping and row {number} is not")
+        if row.keys() != keys:
+            raise RowsError(f"the rows are ragged: row {number} has other keys than row 1")
+    order = list(columns) if columns and len(columns) == len(keys) and set(columns) == set(keys) else list(keys)
+    return [str(key) for key in order], [[row[key] for key in order] for row in rows]
+
+
+def _as_row(row: Any, number: int) -> Any:
+    if isinstance(row, Mapping):
+        raise RowsError(f"the rows are ragged: row {number} is a mapping and row 1 is not")
+    is_row = isinstance(row, Sequence | np.ndarray) and not isinstance(row, str | bytes | bytearray | memoryview)
+    return row if is_row else (row,)
