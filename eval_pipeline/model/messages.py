@@ -1,0 +1,188 @@
+"""Reads LangChain, Anthropic and OpenAI messages into one shape.
+
+The LangSmith code evaluator includes this file, so it imports the standard library only.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+_ROLES = {
+    "human": "user",
+    "user": "user",
+    "ai": "assistant",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_TEXT_BLOCKS = ("text", "input_text", "output_text", "refusal")
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """A call, with its result if one came."""
+
+    id: str | None
+    name: str
+    arguments: dict[str, Any]
+    """Empty when the model's arguments were not a JSON object."""
+    result: str | None = None
+    failed: bool = False
+
+    @property
+    def succeeded(self) -> bool:
+        return self.result is not None and not self.failed
+
+
+@dataclass(slots=True)
+class Message:
+    """`role` is user, assistant, tool, or empty for system messages and whatever is no message."""
+
+    role: str = ""
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolCall] = field(default_factory=list)
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    fragment: bool = False
+    """The Responses API splits one assistant message into several items."""
+
+
+def plain(value: Any) -> Any:
+    """The same data, with the SDKs' objects turned into dictionaries."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
+def read_message(raw: Any) -> Message:
+    """Never raises: traces hold all sorts of things, and what is not understood is left out."""
+    if isinstance(raw, list | tuple) and len(raw) == 2 and isinstance(raw[0], str):
+        raw = {"role": raw[0], "content": raw[1]}
+    data = {"role": "user", "content": raw} if isinstance(raw, str) else _unwrap(_mapping(raw))
+    kind = str(data.get("type") or "")
+    if data.get("object") == "response":
+        items = [read_message(item) for item in _items(data.get("output"))]
+        calls = [call for item in items for call in item.calls]
+        return Message("assistant", "".join(item.text for item in items), calls, [], *_usage(data))
+    if "role" not in data and kind.endswith("_call_output"):
+        return Message("tool", results=[_result(data, "call_id", "output")])
+    if "role" not in data and kind.endswith("_call"):
+        return Message("assistant", calls=[_call(data)], fragment=True)
+    role = _ROLES.get(str(data.get("role") or kind).lower().removesuffix("chunk").removesuffix("message"), "")
+    if role == "tool":
+        return Message(role, results=[_result(data, "tool_call_id", "content")])
+    blocks = [_mapping(block) for block in _items(data.get("content"))]
+    results = [_result(it, "tool_use_id", "content") for it in blocks if str(it.get("type")).endswith("tool_result")]
+    text = _text(data.get("content")) or _text(data.get("refusal"))
+    if role != "assistant":
+        # Anthropic sends results as the user, which starts no turn.
+        return Message("tool" if results else role, text, results=results)
+    fragment = any(block.get("type") == "output_text" for block in blocks)
+    return Message(role, text, _calls(data, blocks), results, *_usage(data), fragment=fragment)
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    if isinstance(value, dict | Mapping):
+        return value
+    return _mapping(value.model_dump()) if hasattr(value, "model_dump") else {}
+
+
+def _items(value: Any) -> list[Any] | tuple[Any, ...]:
+    return value if isinstance(value, list | tuple) else ()
+
+
+def _unwrap(data: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "lc" in data and (path := _items(data.get("id"))):
+        return {**_mapping(data.get("kwargs")), "type": path[-1]}
+    if "content" not in data and "content" in (inner := _mapping(data.get("data"))):
+        return {**inner, "type": data.get("type")}
+    if choices := _items(data.get("choices")):
+        return {**_mapping(_mapping(choices[0]).get("message")), "usage": data.get("usage")}
+    return data
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    parts = []
+    for item in [content] if isinstance(content, Mapping) else _items(content):
+        block = {"text": item} if isinstance(item, str) else _mapping(item)
+        if block.get("type", "text") in _TEXT_BLOCKS and isinstance(it := block.get("text", block.get("refusal")), str):
+            parts.append(it)
+    return "".join(parts)
+
+
+def _calls(data: Mapping[str, Any], blocks: list[Mapping[str, Any]]) -> list[ToolCall]:
+    """LangChain repeats each call in the content and in `tool_calls`, and either copy may lack the arguments."""
+    listed = [*_items(data.get("tool_calls")), *_items(data.get("invalid_tool_calls"))]
+    extra = _mapping(data.get("additional_kwargs"))
+    legacy = data.get("function_call") or extra.get("function_call")
+    listed = listed or [*_items(extra.get("tool_calls"))] or ([legacy] if legacy else [])
+    calls = [_call(_mapping(call)) for call in listed]
+    unpaired: dict[tuple[str | None, str], list[ToolCall]] = {}
+    for call in reversed(calls):
+        unpaired.setdefault((call.id, call.name), []).append(call)
+    for block in blocks:
+        if block.get("type") in _CALL_BLOCKS or str(block.get("type")).endswith("_call"):
+            call = _call(block)
+            if twins := unpaired.get((call.id, call.name)):
+                twin = twins.pop()
+                twin.arguments = twin.arguments or call.arguments
+            else:
+                calls.append(call)
+    return calls
+
+
+def _call(data: Mapping[str, Any]) -> ToolCall:
+    inner = _mapping(data.get("function") or data.get("custom")) or data
+    given = (_arguments(inner.get(key)) for key in ("args", "arguments", "input", "partial_json"))
+    name = inner.get("name") or str(data.get("type") or "").removesuffix("_call")
+    call = ToolCall(_id(data.get("call_id") or data.get("id")), str(name), next(filter(None, given), {}))
+    # Tools that OpenAI runs itself, such as web search, have no separate result.
+    if "call_id" not in data and data.get("status") in ("completed", "failed"):
+        return replace(call, result=_text(data.get("output")), failed=data["status"] == "failed")
+    return call
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return {}
+    return dict(value) if isinstance(value, Mapping) else {}
+
+
+def _result(data: Mapping[str, Any], id_key: str, content_key: str) -> ToolCall:
+    content = data.get(content_key)
+    text = _text(content)
+    if content and not text:
+        text = json.dumps(plain(content), default=str, ensure_ascii=False, skipkeys=True)
+    if data.get("status") in ("success", "error") or data.get("is_error") is not None:
+        failed = data.get("status") == "error" or bool(data.get("is_error"))
+    else:
+        # OpenAI's formats have no flag for a failure, so the words are all there is.
+        failed = text.startswith(("Error:", "Error "))
+    return ToolCall(_id(data.get(id_key)), str(data.get("name") or ""), {}, text, failed)
+
+
+def _id(value: Any) -> str | None:
+    return None if value in (None, "") else str(value)
+
+
+def _usage(data: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    metadata = _mapping(data.get("response_metadata"))
+    found = data.get("usage_metadata") or data.get("usage") or metadata.get("token_usage") or metadata.get("usage")
+    usage = {key: value for key, value in _mapping(found).items() if type(value) is int and value >= 0}
+    read = usage.get("input_tokens", usage.get("prompt_tokens"))
+    if read is not None:
+        # Anthropic counts cached input apart. LangChain and OpenAI include it.
+        read += usage.get("cache_read_input_tokens", 0) + usage.get("cache_creation_input_tokens", 0)
+    return read, usage.get("output_tokens", usage.get("completion_tokens"))
