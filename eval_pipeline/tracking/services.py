@@ -1,0 +1,230 @@
+"""Connections to Langfuse and LangSmith, and their faults as our errors."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, ParamSpec, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeInt
+
+from eval_pipeline.model.errors import EvalPipelineError, InputError, UnavailableError
+from eval_pipeline.model.secrets import redact, remember
+from eval_pipeline.model.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx
+    from langfuse.api import LangfuseAPI
+    from langsmith import Client, Langsmith
+    from tenacity import RetryCallState
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Langfuse allows itself 45 s for a page of observations.
+TIMEOUT_SECONDS = 60
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 120
+
+
+class RejectedError(EvalPipelineError):
+    """The service understood the request and refused it, as with 400, 404, 409 or 422."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Service(Settings):
+    """Where a tracing service is. Make every request through `call`."""
+
+    title: ClassVar[str]
+    variables: ClassVar[Mapping[str, tuple[str, ...]]]
+
+    host: str | None = None
+    """The service's URL. There is no default, so nothing goes to a host that you did not name."""
+    retries: Annotated[NonNegativeInt, Field(le=20)] = 4
+    """Further tries of a request that met a rate limit or an outage."""
+
+    @property
+    def url(self) -> str:
+        url = self._required("host").rstrip("/")
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url
+        raise InputError(f"{self.title}'s host must be a URL that starts with http:// or https://")
+
+    @property
+    def configured(self) -> bool:
+        """Whether the suite or the environment gives the host and every key."""
+        return all(map(self._given, self.variables))
+
+    def call(self, request: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
+        """Makes one SDK request, waiting out rate limits and short outages. The request must be safe to repeat.
+
+        Raises `UnavailableError` (`permanent` when the keys were refused) or `RejectedError`.
+        """
+        from tenacity import Retrying, retry_if_exception, stop_after_attempt
+
+        def once() -> T:
+            with self.faults():
+                return request(*arguments, **options)
+
+        stop = stop_after_attempt(self.retries + 1)
+        return Retrying(retry=retry_if_exception(_passing), stop=stop, wait=_wait, reraise=True)(once)
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """Turns what the SDKs raise into our errors, and tries nothing again."""
+        try:
+            yield
+        except EvalPipelineError:
+            raise
+        except Exception as error:
+            if fault := self._fault(error):
+                raise fault from None
+            raise
+
+    def _fault(self, error: BaseException) -> EvalPipelineError | None:
+        """The SDKs wrap errors in their own, but keep the response, the socket's error or the parser's as a cause."""
+        cause: BaseException | None = error
+        for _ in range(20):
+            if cause is None:
+                break
+            response = getattr(cause, "response", None)
+            if response is not None and response.status_code >= 300:
+                return self._refusal(response.status_code, response.headers, response.text)
+            if isinstance(status := getattr(cause, "status_code", None), int):
+                return self._refusal(status, {}, str(getattr(cause, "body", "")))
+            if isinstance(cause, ValueError) and type(cause).__name__ in ("JSONDecodeError", "ValidationError"):
+                return self._refusal(200, {}, "")
+            if any(kind.__name__ in ("TransportError", "RequestException") for kind in type(cause).__mro__):
+                return UnavailableError(f"{self.title} at {self.url} cannot be reached: {type(cause).__name__}")
+            cause = cause.__cause__ or cause.__context__
+        return None
+
+    def _refusal(self, status: int, headers: Mapping[str, str], body: str) -> EvalPipelineError:
+        from urllib3.exceptions import InvalidHeader
+        from urllib3.util import Retry
+
+        service = f"{self.title} at {self.url}"
+        if status < 400:
+            cause = "a redirect, which is not followed" if status >= 300 else "something that its API never sends"
+            return UnavailableError(f"{service} answered with {cause}; check the host", permanent=True)
+        if status in (401, 402, 403, 407):
+            return UnavailableError(f"{service} refused the keys (HTTP {status})", permanent=True)
+        message = f"{service} answered HTTP {status}: {' '.join(redact(body[:10_000]).split())[:300]}"
+        if status < 500 and status not in (408, 429):
+            return RejectedError(message, status)
+        try:
+            return UnavailableError(message, retry_after=Retry().parse_retry_after(headers.get("Retry-After", "")))
+        except InvalidHeader:
+            return UnavailableError(message)
+
+    def _given(self, key: str) -> str:
+        values = (getattr(self, key), *map(os.environ.get, self.variables[key]))
+        return next((value.strip() for value in values if value and value.strip()), "")
+
+    def _required(self, key: str) -> str:
+        if not (value := self._given(key)):
+            where = f"`{self.title.lower()}.{key}` in the suite"
+            raise InputError(f"{self.title} needs the environment variable {self.variables[key][0]}, or {where}")
+        if key in ("secret_key", "api_key"):
+            remember(value)
+        return value
+
+
+def _passing(error: BaseException) -> bool:
+    if not isinstance(error, UnavailableError):
+        return False
+    return not error.permanent and (error.retry_after or 0) <= LONGEST_WAIT_SECONDS
+
+
+def _wait(state: "RetryCallState") -> float:
+    asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    return min(FIRST_WAIT_SECONDS * 2.0 ** (state.attempt_number - 1), 30) if asked is None else asked
+
+
+class LangfuseService(Service):
+    """A Langfuse project. What is left out comes from the environment variables that Langfuse's SDK reads."""
+
+    title = "Langfuse"
+    variables: ClassVar = {
+        "host": ("LANGFUSE_BASE_URL", "LANGFUSE_HOST"),
+        "public_key": ("LANGFUSE_PUBLIC_KEY",),
+        "secret_key": ("LANGFUSE_SECRET_KEY",),
+    }
+
+    public_key: str | None = None
+    secret_key: str | None = Field(default=None, repr=False)
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        return self._required("public_key"), self._required("secret_key")
+
+    @contextmanager
+    def api(self) -> Iterator["LangfuseAPI"]:
+        """The SDK's REST client. Its `Langfuse` class is no use here: that keeps the first host for each public key."""
+        import httpx
+        from langfuse.api import LangfuseAPI
+
+        def refuse(response: "httpx.Response") -> None:
+            # Raising before the SDK sees the status keeps its own retries from multiplying ours.
+            if response.status_code >= 300:
+                response.read()
+                raise self._refusal(response.status_code, response.headers, response.text)
+
+        url, (public, secret) = self.url, self.keys
+        with httpx.Client(timeout=TIMEOUT_SECONDS, event_hooks={"response": [refuse]}) as http:
+            yield LangfuseAPI(
+                base_url=url, username=public, password=secret, x_langfuse_public_key=public, httpx_client=http
+            )
+
+
+class LangSmithService(Service):
+    """A LangSmith workspace. What is left out comes from the environment variables that LangSmith's SDK reads."""
+
+    title = "LangSmith"
+    variables: ClassVar = {
+        "host": ("LANGSMITH_ENDPOINT", "LANGCHAIN_ENDPOINT"),
+        "api_key": ("LANGSMITH_API_KEY", "LANGCHAIN_API_KEY"),
+    }
+
+    api_key: str | None = Field(default=None, repr=False)
+    workspace_id: str | None = None
+    """For keys that reach several workspaces."""
+
+    @contextmanager
+    def client(self) -> Iterator["Client"]:
+        """The SDK's client for datasets, projects and feedback. It queues nothing, so a failed write raises."""
+        from langsmith import Client
+        from urllib3.util import Retry
+
+        client = Client(
+            self.url,
+            api_key=self._required("api_key"),
+            workspace_id=self.workspace_id,
+            auto_batch_tracing=False,
+            tracing_mode="langsmith",
+            tracing_sampling_rate=1,
+            retry_config=Retry(total=0, raise_on_status=False, respect_retry_after_header=False),
+        )
+        # A redirect would carry the key to a host that the user never named.
+        client.session.max_redirects = 0
+        with client.session:
+            yield client
+
+    @contextmanager
+    def api(self) -> Iterator["Langsmith"]:
+        """The SDK's generated client, for runs, traces and evaluators. Unlike `client().runs`, it is synchronous."""
+        from langsmith import DefaultHttpxClient, Langsmith
+
+        options: dict[str, Any] = {
+            "base_url": self.url.removesuffix("/v1").removesuffix("/api"),
+            "api_key": self._required("api_key"),
+            "tenant_id": self.workspace_id or os.environ.get("LANGSMITH_WORKSPACE_ID"),
+        }
+        http = DefaultHttpxClient(follow_redirects=False)
+        with Langsmith(**options, max_retries=0, timeout=TIMEOUT_SECONDS, http_client=http) as api:
+            yield api
