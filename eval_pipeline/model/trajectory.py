@@ -55,7 +55,8 @@ class Trajectory:
                     waiting.setdefault(call.id, []).append(call)
             for result in message.results:
                 if calls := waiting.get(result.id):
-                    call = calls.pop(next((at for at, it in enumerate(calls) if it.name == result.name), 0))
+                    named = (at for at, it in enumerate(calls) if result.name in ("", it.name))
+                    call = calls.pop(next(named, 0))
                     call.result, call.failed = result.result, result.failed
             if message.role:
                 joinable = message.role == "assistant"

@@ -1,9 +1,75 @@
-"""To be written."""
+"""The Python that the agent wrote keeps to twelve rules of good practice."""
 
-from typing import Literal
+from collections import Counter
+from typing import Any, Literal, Self
 
-from eval_pipeline.scorers.base import Scorer
+from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+
+from eval_pipeline.code.quality import OVERALL, Assessment, Assessor
+from eval_pipeline.code.ranking import DETAIL_KEY
+from eval_pipeline.code.rules import ALLOWED_NAMES, ALLOWED_NUMBERS, RULES, Standard
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.score import Score, Status
+from eval_pipeline.scorers.base import Bench, Judge, Role, Scorer
 
 
 class CodeQuality(Scorer):
+    """Rebuilds the files from the answer's messages, and checks each one's syntax tree. It never runs them."""
+
     type: Literal["code_quality"]
+    role: Role = "graded"
+    """Failing a `required` scorer scores 0, `graded` ones are averaged, and `advisory` ones are only reported."""
+    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    """By rule. A weight of 0 switches the rule off."""
+    limits: dict[str, PositiveInt] = Field(default_factory=dict)
+    """By rule, such as `line_length_ok: 100`."""
+    allowed_names: tuple[str, ...] = ALLOWED_NAMES
+    """Variable names that may be short."""
+    allowed_numbers: tuple[NonNegativeFloat, ...] = ALLOWED_NUMBERS
+    """Numbers that need no name, with either sign."""
+    include_read: bool = False
+    """Also judge files that the agent only read, other than the case's own."""
+
+    @field_validator("weights", "limits")
+    @classmethod
+    def _known_rules(cls, given: dict[str, Any], info: Any) -> dict[str, Any]:
+        known = [name for name, rule in RULES.items() if rule.limit or info.field_name == "weights"]
+        if unknown := [name for name in given if name not in known]:
+            raise ValueError(f"'{unknown[0]}' is not one of {', '.join(known)}")
+        return given
+
+    @model_validator(mode="after")
+    def _some_weight(self) -> Self:
+        if not any(map(self.standard.weight, RULES)):
+            raise ValueError("at least one rule needs a weight above 0")
+        return self
+
+    @property
+    def standard(self) -> Standard:
+        return Standard(self.weights, self.limits, self.allowed_names, self.allowed_numbers)
+
+    def open(self, bench: Bench) -> Judge:
+        assessor = Assessor(self.standard, self.include_read)
+
+        def judge(case: Case, answer: Answer) -> Score:
+            return _score(assessor.assess(answer.messages, case.files, answer.files or {}))
+
+        return judge
+
+
+def _score(assessment: Assessment) -> Score:
+    files, parts = assessment.files, assessment.scores
+    if not files:
+        return Score(None, "the agent has written no Python file", status=Status.NO_CODE_YET, parts=parts)
+    failed = [rule for rule, _ in Counter(rule for file in files for rule in file.get("failed", ())).most_common()]
+    skipped = [f"{file['path']} {file['skipped']}" for file in files if "skipped" in file]
+    doubts = [f"{file['path']} may differ: {file['doubt']}" for file in files if "doubt" in file]
+    notes = [f"fails {', '.join(failed)}"] if failed else []
+    score = Score(parts.get(OVERALL), "; ".join([*notes, *skipped, *doubts]), parts=parts, detail={DETAIL_KEY: files})
+    if score.value is None:
+        score.status, score.cause = Status.SCORER_ERROR, "files_skipped"
+    else:
+        score.cause = failed[0] if failed else None
+        score.weak = "files_skipped" if skipped else "uncertain_replay" if doubts else None
+    return score

@@ -1,0 +1,111 @@
+"""Scores the Python files that an agent wrote. The suite's scorer and the LangSmith evaluator both call this."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from eval_pipeline.code.replay import MAX_FILE_CHARACTERS, File, absolute, replay, unix_lines
+from eval_pipeline.code.rules import RULES, Standard, violations
+from eval_pipeline.model.trajectory import Trajectory
+
+OVERALL = "code_quality_overall"
+SYNTAX_ERROR = "syntax_error"
+MAX_JUDGED_CHARACTERS = 5_000_000
+
+_LINES_KEPT = 100
+_EXAMPLES_KEPT = 3
+_EXAMPLE_WIDTH = 160
+_VERDICTS_KEPT = 20_000
+
+
+@dataclass
+class Assessment:
+    scores: dict[str, float]
+    files: list[dict[str, Any]]
+    """As JSON. Each has a `path`, and either `score` and `failed`, or `skipped` with the reason."""
+
+
+class Assessor:
+    """Judges equal files once, however many turns and threads hold them."""
+
+    def __init__(self, standard: Standard, include_read: bool = False) -> None:
+        self._standard = standard
+        self._include_read = include_read
+        self._weights = {rule: standard.weight(rule) for rule in RULES if standard.weight(rule)}
+        self._verdicts: dict[bytes, dict[str, Any]] = {}
+
+    def assess(self, messages: Iterable[Any] | None, given: Mapping[str, str], final: Mapping[str, str]) -> Assessment:
+        """`given` are the files before the first message. `final` are any that are known as the agent left them."""
+        files, room = [], MAX_JUDGED_CHARACTERS
+        for path, file in sorted(self._work(messages, given, final).items()):
+            if not file.whole:
+                verdict: dict[str, Any] = {"skipped": f"cannot be rebuilt whole: {file.missing}"}
+            elif len(file.text) > MAX_FILE_CHARACTERS:
+                verdict = {"skipped": f"is longer than the limit of {MAX_FILE_CHARACTERS:,} characters"}
+            elif len(file.text) > room:
+                verdict = {"skipped": f"is past the limit of {MAX_JUDGED_CHARACTERS:,} characters for one answer"}
+            else:
+                room -= len(file.text)
+                verdict = self._verdict(file.text) | ({"doubt": file.doubt} if file.doubt else {})
+            files.append({"path": path, **verdict})
+        return Assessment(self._scores(files), files)
+
+    def _work(
+        self, messages: Iterable[Any] | None, given: Mapping[str, str], final: Mapping[str, str]
+    ) -> dict[str, File]:
+        before = {absolute(path): text for path, text in given.items()}
+        files = replay(Trajectory.from_messages(messages), given).files
+        # The final state also has what subagents and commands wrote, which the messages do not show.
+        files |= {absolute(path): File(text, ends=True, written=True) for path, text in final.items()}
+
+        def is_own(path: str, file: File) -> bool:
+            if path in before:
+                return not file.whole or file.text != before[path]
+            return file.written or self._include_read
+
+        return {path: file for path, file in files.items() if path.lower().endswith(".py") and is_own(path, file)}
+
+    def _verdict(self, text: str) -> dict[str, Any]:
+        key = blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+        if (verdict := self._verdicts.get(key)) is None:
+            if len(self._verdicts) >= _VERDICTS_KEPT:
+                self._verdicts.clear()
+            verdict = self._verdicts[key] = self._judge(unix_lines(text).removeprefix("\ufeff"))
+        return verdict
+
+    def _judge(self, source: str) -> dict[str, Any]:
+        lines = source.split("\n")
+        try:
+            found = violations(source, self._standard)
+        except SyntaxError as error:
+            failure = _failure([min(max(error.lineno or 1, 1), len(lines))], lines, "Write Python that parses.")
+            return {"score": 0.0, "failed": {SYNTAX_ERROR: failure | {"message": error.msg[:_EXAMPLE_WIDTH]}}}
+        failed = {
+            rule: _failure(found[rule], lines, RULES[rule].advice.format(self._standard.limit(rule)))
+            for rule in self._weights
+            if rule in found
+        }
+        passed = sum(weight for rule, weight in self._weights.items() if rule not in failed)
+        return {"score": passed / sum(self._weights.values()), "failed": failed}
+
+    def _scores(self, files: list[dict[str, Any]]) -> dict[str, float]:
+        judged = [file for file in files if "score" in file]
+        scores: dict[str, float] = {"files_found": len(files)}
+        if not files:
+            scores["no_code_yet"] = 1
+        if len(judged) < len(files):
+            scores["files_skipped"] = len(files) - len(judged)
+        if judged:
+            scores[OVERALL] = sum(file["score"] for file in judged) / len(judged)
+            parsed = [file["failed"] for file in judged if SYNTAX_ERROR not in file["failed"]]
+            scores |= {rule: sum(rule not in failed for failed in parsed) / len(judged) for rule in self._weights}
+        return scores
+
+
+def _failure(numbers: list[int], lines: list[str], advice: str) -> dict[str, Any]:
+    examples = [
+        {"line": number, "code": lines[number - 1].strip()[:_EXAMPLE_WIDTH].encode(errors="replace").decode()}
+        for number in numbers[:_EXAMPLES_KEPT]
+    ]
+    return {"count": len(numbers), "lines": numbers[:_LINES_KEPT], "examples": examples, "advice": advice}

@@ -1,0 +1,58 @@
+"""Which rules an engine fails most, so that its owner knows what to put in a prompt or a skill."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+DETAIL_KEY = "python_files"
+
+
+@dataclass(frozen=True)
+class Example:
+    case_id: str
+    path: str
+    line: int
+    code: str
+    """The agent's text, to be escaped wherever it is shown."""
+
+
+@dataclass
+class FailedRule:
+    rule: str
+    """A rule's name, or `syntax_error`."""
+    advice: str
+    files_failed: int = 0
+    files_judged: int = 0
+    lines: int = 0
+    """At how many lines it fails, in all."""
+    examples: list[Example] = field(default_factory=list)
+
+
+def rank_rules(
+    details: Mapping[tuple[str, str, int], Mapping[str, Any]], examples: int = 3
+) -> dict[str, list[FailedRule]]:
+    """From `store.details(evaluation_id)`: for each engine whose code was judged, its failed rules, worst first."""
+    engines: dict[str, dict[str, FailedRule]] = {}
+    judged: Counter[str] = Counter()
+    for (engine, case_id, _), detail in sorted(details.items()):
+        # A suite may list the scorer twice, and a file must not count twice for that.
+        files = next((it[DETAIL_KEY] for it in detail.values() if isinstance(it, dict) and DETAIL_KEY in it), ())
+        for file in (it for it in files if "failed" in it):
+            judged[engine] += 1
+            rules = engines.setdefault(engine, {})
+            for name, failure in file["failed"].items():
+                rule = rules.setdefault(name, FailedRule(name, failure["advice"]))
+                rule.files_failed += 1
+                rule.lines += failure["count"]
+                if len(rule.examples) < examples:
+                    shown = {example.code for example in rule.examples}
+                    fresh = [it for it in failure["examples"] if it["code"] not in shown][:1]
+                    rule.examples += [Example(case_id, file["path"], it["line"], it["code"]) for it in fresh]
+    for engine, rules in engines.items():
+        for rule in rules.values():
+            rule.files_judged = judged[engine]
+    return {
+        engine: sorted(rules.values(), key=lambda it: (-it.files_failed, -it.lines, it.rule))
+        for engine, rules in engines.items()
+    }
