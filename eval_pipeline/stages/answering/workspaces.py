@@ -1,13 +1,105 @@
-"""To be written."""
+"""Gives a case a fresh folder to work in, and adds what became of it to the answer. Neither is timed."""
 
+import os
+import shutil
+import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from eval_pipeline.code.git import GitError, scratch
+from eval_pipeline.engines.base import AgentError
+from eval_pipeline.engines.uninterrupted import uninterrupted
+from eval_pipeline.files.folders import files_in, inner_path, read_files, write_files
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.case import Case
+from eval_pipeline.model.errors import UnavailableError
+
+_NAMES_KEPT = 100
 
 
 async def in_workspace(
-    work: Callable[[Request], Awaitable[tuple[Answer, float]]], case: Case, request: Request, folder: Path
+    work: Callable[[Request], Awaitable[tuple[Answer, float]]],
+    case: Case,
+    request: Request,
+    folder: Path,
+    always_there: bool = False,
 ) -> tuple[Answer, float]:
-    return await work(request)
+    """An engine that is not `always_there` may be remote, and may describe its change and leave the folder alone."""
+    workspace = _Workspace(case)
+    try:
+        await uninterrupted(lambda: workspace.open(folder))
+        answer, latency = await work(replace(request, workspace=str(workspace.path)))
+        return await uninterrupted(lambda: workspace.added_to(answer, always_there)), latency
+    finally:
+        await uninterrupted(workspace.close)
+
+
+class _Workspace:
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._stack = ExitStack()
+        self.close = self._stack.close
+
+    def open(self, suite_folder: Path) -> None:
+        try:
+            temporary = tempfile.TemporaryDirectory(prefix="eval-pipeline-", ignore_cleanup_errors=True)
+            self.path = Path(self._stack.enter_context(temporary)).resolve() / "workspace"
+            self.path.mkdir()
+            if task := self._case.task:
+                self._git = self._stack.enter_context(scratch(task.repository.tree))
+                self._git.check_out(self._git.load(task.repository, suite_folder), self.path)
+            else:
+                write_files(self.path, self._case.files)
+        except (OSError, ValueError, GitError) as error:
+            raise UnavailableError(f"the workspace could not be set up: {error}", permanent=True) from None
+
+    def added_to(self, answer: Answer, always_there: bool) -> Answer:
+        if self.path.resolve() != self.path or not self.path.is_dir():
+            raise AgentError("the agent removed its workspace")
+        added: dict[str, Any] = {}
+        notes: dict[str, Any] = {}
+        if task := self._case.task:
+            try:
+                diff, names = self._change_from(task.repository.tree)
+            except (OSError, GitError) as error:
+                # The rest of the answer was paid for, and is kept. Scorers that need the change refuse to score.
+                diff, names, notes["diff_error"] = "", [], str(error)
+            if diff or notes or always_there:
+                added["diff"] = diff
+        else:
+            seeds = {inner_path(name): content.encode() for name, content in self._case.files.items()}
+            names = [name for name in files_in(self.path) if not _holds(self.path / name, seeds.get(name))]
+        files, left_out = read_files(self.path, names)
+        if files:
+            added["files"] = (answer.files or {}) | files
+        if left_out:
+            notes["files_left_out"] = left_out[:_NAMES_KEPT]
+        if notes:
+            added["metadata"] = (answer.metadata or {}) | notes
+        return answer.model_copy(update=added)
+
+    def _change_from(self, base: str) -> tuple[str, list[str]]:
+        """The diff, and the files that are new or changed. The workspace's own .git has no say in either."""
+        for parent, folders, names in os.walk(self.path):
+            # Git would take a folder that has a .git for a submodule, and leave its files out.
+            if ".git" in (*folders, *names):
+                nested = Path(parent, ".git")
+                shutil.rmtree(nested) if nested.is_dir() and not nested.is_symlink() else nested.unlink()
+        tree = self._git.read(self.path, base)
+        changed = self._git.entries(tree).items() - self._git.entries(base).items()
+        return self._git.diff(base, tree), sorted(os.fsdecode(path) for path, _ in changed)
+
+
+def _holds(path: Path, content: bytes | None) -> bool:
+    try:
+        return (
+            content is not None
+            and path.is_file()
+            and path.stat().st_size == len(content)
+            and path.read_bytes() == content
+        )
+    except OSError:
+        return False

@@ -1,0 +1,175 @@
+"""Git's plumbing on a scratch repository of our own, which no user's configuration and no agent can change."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from eval_pipeline.files.folders import BY_PRODUCTS
+from eval_pipeline.model.task import Tree
+
+# Files keep their bytes, whatever the repository's .gitattributes ask for.
+_ATTRIBUTES = "* -text -ident -filter -working-tree-encoding !eol !diff\n"
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "LC_ALL": "C",
+    **{
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for part, value in (
+            ("NAME", "eval-pipeline"),
+            ("EMAIL", "eval-pipeline@localhost"),
+            ("DATE", "@946684800 +0000"),
+        )
+    },
+}
+
+
+class GitError(Exception):
+    """The message is git's own."""
+
+
+def git(repository: Path, *arguments: str, stdin: bytes = b"", files: Path | None = None) -> bytes:
+    """`repository` is a .git folder. Naming it keeps git from searching the folders above for one."""
+    work_tree = [f"--work-tree={files}"] if files else []
+    try:
+        done = subprocess.run(
+            ["git", f"--git-dir={repository}", *work_tree, *arguments],
+            input=stdin,
+            capture_output=True,
+            cwd=files or repository.parent,
+            env={"PATH": os.environ.get("PATH", os.defpath), **_ENVIRONMENT},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise GitError(f"git could not be run: {error}") from None
+    if done.returncode:
+        raise GitError(" ".join(done.stderr.decode(errors="replace").split())[:500])
+    return done.stdout
+
+
+def git_folder(path: Path) -> Path | None:
+    """None when the path is not the top of a repository."""
+    if (path / ".git").exists():
+        return path / ".git"
+    return path if (path / "HEAD").is_file() and (path / "objects").is_dir() else None
+
+
+def resolve(repository: Path, revision: str) -> str:
+    return git(repository, "rev-parse", "--verify", "--end-of-options", revision).decode().strip()
+
+
+class Scratch:
+    """Holds trees, and turns them into diffs and folders. A tree is known by its id."""
+
+    def __init__(self, folder: Path, like: str) -> None:
+        self._folder = folder / "scratch.git"
+        self._format = f"--object-format={'sha256' if len(like) == 64 else 'sha1'}"
+        git(self._folder, "init", "--quiet", "--bare", "--template=", self._format)
+        (self._folder / "info").mkdir()
+        (self._folder / "info" / "attributes").write_text(_ATTRIBUTES)
+        (self._folder / "info" / "exclude").write_text("\n".join(BY_PRODUCTS))
+        self._empty = folder / "empty"
+        self._empty.mkdir()
+
+    def load(self, source: Tree, suite_folder: Path) -> str:
+        """Raises GitError when the files are no longer the ones that were named."""
+        path = suite_folder / source.path
+        if source.commit:
+            self.borrow(git_folder(path) or path)
+            return resolve(self._folder, f"{source.tree}^{{tree}}")
+        if self.read(path) != source.tree:
+            raise GitError(f"{source.path} has changed since the evaluation began")
+        return source.tree
+
+    def borrow(self, repository: Path) -> None:
+        """Makes another repository's trees readable, without copying or changing it."""
+        objects = git(repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+        (self._folder / "objects" / "info" / "alternates").write_bytes(objects)
+
+    def read(self, folder: Path, base: str = "--empty") -> str:
+        """The folder's files, apart from those that are ignored and not in `base`."""
+        self._git("read-tree", base)
+        self._git("add", "--all", files=folder)
+        return self._write_tree()
+
+    def patched(self, tree: str, diff: bytes) -> str:
+        self._git("read-tree", tree)
+        # The diff's last line break is easily lost on its way here.
+        self._git("apply", "--cached", "--whitespace=nowarn", stdin=diff if diff.endswith(b"\n") else diff + b"\n")
+        return self._write_tree()
+
+    def entries(self, tree: str) -> dict[bytes, bytes]:
+        """Each file's path, with its mode and id."""
+        lines = (line.partition(b"\t") for line in self._git("ls-tree", "-rz", tree).split(b"\0") if line)
+        return {path: entry for entry, _, path in lines}
+
+    def tree_of(self, entries: Mapping[bytes, bytes]) -> str:
+        """Where a file and a folder have the same name, the later entry wins."""
+        self._git("read-tree", "--empty")
+        self._git(
+            "update-index", "-z", "--index-info", stdin=b"".join(b"%s\t%s\0" % it[::-1] for it in entries.items())
+        )
+        return self._write_tree()
+
+    def matching(self, tree: str, patterns: Iterable[str]) -> set[bytes]:
+        self._git("read-tree", tree)
+        excludes = [f"--exclude={pattern}" for pattern in patterns]
+        return set(self._git("ls-files", "-z", "--cached", "--ignored", *excludes).split(b"\0")) if excludes else set()
+
+    def diff(self, before: str, after: str) -> str:
+        """A diff that `git apply` takes. A file that is not UTF-8 is given as binary, so that the diff is text."""
+        parts = self._diff_parts(before, after)
+        if not all(map(_is_text, parts)):
+            attributes = self._folder / "info" / "attributes"
+            attributes.write_text(_ATTRIBUTES + "* -diff\n")
+            binary = self._diff_parts(before, after)
+            attributes.write_text(_ATTRIBUTES)
+            parts = [part if _is_text(part) else other for part, other in zip(parts, binary, strict=True)]
+        return b"".join(parts).decode()
+
+    def write(self, tree: str, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._git("read-tree", tree)
+        self._git("checkout-index", "--all", "--force", files=folder)
+
+    def check_out(self, tree: str, folder: Path) -> None:
+        """A repository of one commit. It gets this tree's objects alone, so there is no history to look through."""
+        self.write(tree, folder)
+        own = folder / ".git"
+        git(own, "init", "--quiet", "--template=", "--initial-branch=main", self._format, files=folder)
+        (own / "info").mkdir()
+        (own / "info" / "exclude").write_text("\n".join(BY_PRODUCTS))
+        with (own / "config").open("a") as config:
+            config.write("[user]\n\tname = agent\n\temail = agent@localhost\n")
+        commit = self._git("commit-tree", "-m", "Base", tree)
+        git(
+            own, "index-pack", "--stdin", stdin=self._git("pack-objects", "--quiet", "--revs", "--stdout", stdin=commit)
+        )
+        git(own, "reset", "--quiet", commit.decode().strip(), files=folder)
+
+    def _diff_parts(self, before: str, after: str) -> list[bytes]:
+        return re.split(rb"(?m)^(?=diff --git )", self._git("diff-tree", "-rp", "--binary", before, after))
+
+    def _write_tree(self) -> str:
+        return self._git("write-tree").decode().strip()
+
+    def _git(self, *arguments: str, stdin: bytes = b"", files: Path | None = None) -> bytes:
+        return git(self._folder, *arguments, stdin=stdin, files=files or self._empty)
+
+
+@contextmanager
+def scratch(like: str = "") -> Iterator[Scratch]:
+    """`like` is any id of the repository at hand, which tells its hash function."""
+    with tempfile.TemporaryDirectory(prefix="eval-pipeline-", ignore_cleanup_errors=True) as folder:
+        yield Scratch(Path(folder), like)
+
+
+def _is_text(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data

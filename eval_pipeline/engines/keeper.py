@@ -1,0 +1,78 @@
+"""Runs one command, and leaves none of its processes behind.
+
+`processes.py` starts this file as a script, with a socket. The order comes in on the socket and the exit status goes
+back. When the socket closes, as it also does when our process is killed, the command is killed. It imports next to
+nothing, because its start is part of every call's latency.
+"""
+
+import _signal as signal  # type: ignore[import-not-found,unused-ignore]
+import _thread
+import marshal
+import os
+import sys
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def keep(line: int) -> None:
+    os.set_inheritable(line, False)
+    with open(line, "rb", closefd=False) as order:
+        program, arguments, environment = marshal.load(order)
+    if sys.platform == "linux":
+        import ctypes
+
+        # Orphans now become our children, whatever session they have moved to.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    try:
+        command = os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=ignored_by_python)
+    except (OSError, ValueError) as error:
+        os.write(line, marshal.dumps(getattr(error, "strerror", str(error))))
+        return
+
+    def stop_when_told() -> None:
+        try:
+            os.read(line, 1)
+        finally:
+            _kill(command)
+
+    _thread.start_new_thread(stop_when_told, ())
+    signal.signal(signal.SIGTERM, lambda *_: _kill(command))
+    while (ended := os.wait())[0] != command:
+        pass
+    _kill(-command)
+    _kill_orphans()
+    os.write(line, marshal.dumps(os.waitstatus_to_exitcode(ended[1])))
+
+
+def _kill(target: int) -> None:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.kill(target, signal.SIGKILL)
+    except OSError:
+        pass
+
+
+def _kill_orphans() -> None:
+    """Each one that dies hands its own children to us, so this goes on until there are none."""
+    try:
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for name in os.listdir("/proc"):
+                    if name.isdigit() and _parent(name) == os.getpid():
+                        _kill(int(name))
+                os.wait()
+    except ChildProcessError:
+        pass
+
+
+def _parent(process: str) -> int | None:
+    try:
+        with open(f"/proc/{process}/stat", "rb") as stat:
+            return int(stat.read().rpartition(b")")[2].split()[1])
+    except (OSError, IndexError):
+        return None
+
+
+if __name__ == "__main__":
+    keep(int(sys.argv[1]))
+    os._exit(0)
