@@ -39,6 +39,13 @@ def transport_fault(error: BaseException) -> UnavailableError | None:
     return None
 
 
+def innermost(error: BaseException) -> BaseException:
+    """The first error of a task group, which says more than the group does."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def _seconds(retry_after: str) -> float | None:
     try:
         return max(0.0, float(retry_after))

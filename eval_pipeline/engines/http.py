@@ -1,9 +1,74 @@
-"""To be written."""
+"""An agent behind an HTTP endpoint."""
 
-from typing import Literal
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote, urlsplit
 
-from eval_pipeline.engines.base import Engine
+from pydantic import Field
+
+from eval_pipeline.engines import chat
+from eval_pipeline.engines.base import AgentError, Call, Surroundings
+from eval_pipeline.engines.service import ServiceEngine
+from eval_pipeline.engines.templates import check, render, variables
+from eval_pipeline.engines.transport import json_client
+from eval_pipeline.model.answer import Answer, Request
+from eval_pipeline.model.errors import InputError
 
 
-class HttpEngine(Engine):
+class HttpEngine(ServiceEngine):
+    """Sends JSON made from a template, and picks the answer out of the JSON that comes back."""
+
     type: Literal["http"]
+    url: str
+    """A template that can use params and `thread_id`. For the chat contract, the host alone will do."""
+    method: Literal["POST", "GET", "PUT", "PATCH"] = "POST"
+    body: dict[str, Any] | list[Any] | None = None
+    """The JSON to send. Each string in it is a template over the request."""
+    query: dict[str, Any] = Field(default_factory=dict)
+    """The URL's query parameters. Each value is a template over the request."""
+
+    @property
+    def maps_request(self) -> bool:
+        return self.body is not None or bool(self.query)
+
+    def prepare(self, folder: Path, example: Request) -> None:
+        if self.speaks_chat and isinstance(self.body, list):
+            raise InputError("has a `body` that is a list, which cannot be added to the chat contract")
+        address, values = _address_values(example), variables(example)
+        used = check("url", self.url, address) | check("headers", self.headers, address)
+        self._require_factors(used | check("body", self.body, values) | check("query", self.query, values))
+        self._require_address(self.url, address)
+
+    @asynccontextmanager
+    async def connect(self, surroundings: Surroundings) -> AsyncIterator[Call]:
+        async def call(request: Request) -> Answer:
+            address = _address_values(request)
+            url = urlsplit(render(self.url, address))
+            if self.speaks_chat and url.path in ("", "/"):
+                url = url._replace(path=chat.PATH)
+            query = render(self.query, variables(request))
+            reply = await send(
+                self.method,
+                url.geturl(),
+                headers=self._headers(address),
+                params={name: _as_text(value) for name, value in query.items() if value is not None},
+                json=self._payload(self.body, request),
+            )
+            return self._read(reply, request)
+
+        async with json_client({}) as send:
+            yield call
+
+
+def _address_values(request: Request) -> dict[str, Any]:
+    """Nothing of a case is among them, so a case cannot steer a request or its credentials elsewhere."""
+    if request.thread_id in (".", ".."):
+        raise AgentError(f"the service named the thread '{request.thread_id}'")
+    return {**request.params, "params": request.params, "thread_id": quote(request.thread_id, safe="")}
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,9 +1,135 @@
-"""To be written."""
+"""An agent that is a tool of an MCP server."""
 
-from typing import Literal
+import json
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from eval_pipeline.engines.base import Engine
+from pydantic import Field, model_validator
+
+from eval_pipeline.engines import chat
+from eval_pipeline.engines.base import AgentError, Call, Reconnecting, Surroundings
+from eval_pipeline.engines.processes import find_program
+from eval_pipeline.engines.service import ServiceEngine
+from eval_pipeline.engines.templates import check, render, variables
+from eval_pipeline.files.user_code import source_files
+from eval_pipeline.model.answer import Answer, Request
+from eval_pipeline.model.errors import InputError
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
+
+    from eval_pipeline.engines.mcp_link import Link
+
+_SCRIPTS = frozenset({".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb"})
 
 
-class McpEngine(Engine):
+class McpEngine(ServiceEngine):
+    """Calls one tool, over streamable HTTP or on a server that it starts."""
+
     type: Literal["mcp"]
+    url: str | None = None
+    """The endpoint of a running server, usually ending in /mcp."""
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    """The program and arguments of a stdio server, which starts in the suite's folder."""
+    env: dict[str, str] = Field(default_factory=dict, repr=False)
+    """Variables for a stdio server. Beside these it gets only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+    tool: str = chat.TOOL
+    arguments: dict[str, Any] | None = None
+    """The tool's arguments. Each string in them is a template over the request."""
+
+    @property
+    def maps_request(self) -> bool:
+        return self.arguments is not None
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.url is None) == (self.command is None):
+            raise ValueError("needs either a `url` or a `command`")
+        if self.command and self.headers:
+            raise ValueError("has `headers`, which a server started by `command` never sees; use `env`")
+        if self.url and self.env:
+            raise ValueError("has `env`, which a server at a `url` never sees; use `headers`")
+        return self
+
+    def sources(self, folder: Path) -> list[Path]:
+        """Scripts only: a log or a database that the command names may change with every call."""
+        words = self.command or []
+        found: list[Path] = []
+        for before, word in zip([None, *words], words, strict=False):
+            path = folder / word
+            if before == "-m":
+                found += source_files(word, folder).values()
+            elif (before is None or path.suffix in _SCRIPTS) and os.path.isfile(path):
+                found += [path, *(source_files(path.stem, path.parent).values() if path.suffix == ".py" else ())]
+        return list(dict.fromkeys(found))
+
+    def prepare(self, folder: Path, example: Request) -> None:
+        values = _connection_values(example.params)
+        used = check("arguments", self.arguments, variables(example))
+        for key in ("url", "headers", "command", "env"):
+            used |= check(key, getattr(self, key), values)
+        self._require_factors(used)
+        if self.url is not None:
+            self._require_address(self.url, values)
+            return
+        if not find_program(program := self._command(values)[0], self._env(values), folder):
+            raise InputError(f"has a `command` whose program '{program}' was not found")
+
+    @asynccontextmanager
+    async def connect(self, surroundings: Surroundings) -> AsyncIterator[Call]:
+        from eval_pipeline.engines.mcp_link import Link
+        from eval_pipeline.engines.mcp_transports import over_http, over_stdio
+
+        values = _connection_values(surroundings.params)
+        if self.url is not None:
+            opener = partial(over_http, render(self.url, values), self._headers(values))
+        else:
+            opener = partial(over_stdio, self._command(values), self._env(values), surroundings.folder)
+        async with aclosing(Link(opener, self.tool)) as link:
+            await link.ready()
+            yield _ToolCall(self, link)
+
+    def _command(self, values: Mapping[str, Any]) -> list[str]:
+        return [str(word) for word in render(self.command, values)]
+
+    def _env(self, values: Mapping[str, Any]) -> dict[str, str]:
+        return {name: str(value) for name, value in render(self.env, values).items()}
+
+
+class _ToolCall(Reconnecting):
+    def __init__(self, engine: McpEngine, link: "Link") -> None:
+        self._engine, self._link = engine, link
+
+    async def ready(self) -> None:
+        await self._link.ready()
+
+    async def __call__(self, request: Request) -> Answer:
+        engine = self._engine
+        result = await self._link.call(engine._payload(engine.arguments, request))
+        return engine._read(_content(result), request)
+
+
+def _connection_values(params: dict[str, Any]) -> dict[str, Any]:
+    """One connection serves all cases, so it can depend on none of them."""
+    return {**params, "params": params}
+
+
+def _content(result: "CallToolResult") -> Any:
+    """The structured result, or else its text, decoded where that is a JSON object or array."""
+    text = "\n".join(block.text for block in result.content if block.type == "text")
+    if result.is_error:
+        raise AgentError(f"the tool failed: {text}")
+    content = text if result.structured_content is None else result.structured_content
+    # The Python SDK wraps a returned string like this, and its text is then that same string.
+    if content == {"result": text}:
+        content = text
+    if isinstance(content, str) and content.lstrip().startswith(("{", "[")):
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError):
+            return content
+    return content
