@@ -35,7 +35,7 @@ _SIDE_EFFECTS = {
         |(?:sqlite|postgres|mysql|iceberg|delta|arrow|pandas)_(?:scan\w*|attach|query|execute)|python_(?:arrow|map)_\w+
         |query|json_execute_serialized_sql|nextval|setval|setseed|sleep_ms|(?:force_)?checkpoint|write_log
         |(?:en|dis)able_(?:logging|profiling)|truncate_duckdb_logs|duckdb_secrets|which_secret
-        |\w+_external_resource(?:_type)?|\w+_grammar_extension""",
+        |(?:create|destroy|(?:de)?register)_external_resource\w*|(?:add|remove)_grammar_extension""",
     "postgres": r"""
         set_config|setseed|nextval|setval|pg_notify|pg_(?:try_)?advisory_\w+|pg_(?:terminate|cancel)_backend
         |pg_read_\w*file\w*|pg_ls_\w+|pg_stat_file|pg_file_\w+|pg_logdir_ls|pg_(?:hba_file_rules|ident_file_mappings)
@@ -48,6 +48,12 @@ _SIDE_EFFECTS = {
     "trino": r"(?!)",
 }
 _DENIED = {dialect: re.compile(names, re.VERBOSE) for dialect, names in _SIDE_EFFECTS.items()}
+# A short SELECT that has none of these anywhere, even inside a string or a longer name, needs no closer look.
+_SUSPECT = {
+    dialect: re.compile(";|&|table|" + "|".join(_WRITE_WORDS).lower() + "|" + names, re.VERBOSE)
+    for dialect, names in _SIDE_EFFECTS.items()
+}
+_SELECT, _SHORT = re.compile(r"\s*select\s", re.IGNORECASE), 2000
 _PURE_TABLE_FUNCTIONS = frozenset({"sequence", "exclude_columns", "table_changes"})
 _LEADING_WORD = re.compile(r"\s*+(\w+|\(|--|/\*)")
 
@@ -66,6 +72,10 @@ def check(sql: str, dialect: str) -> str:
     if "\0" in sql or not (sql.isascii() or sql.encode(errors="replace").decode() == sql):
         raise RejectedError("The SQL holds a NUL or an unpaired surrogate.")
     sql = sql.removeprefix("\ufeff")
+    if len(sql) < _SHORT:
+        bare = sql.rstrip().removesuffix(";")
+        if _SELECT.match(bare) and not _SUSPECT[dialect].search(bare.lower()):
+            return bare
     tokens = tokenize(sql, dialect)
     if tokens is None:
         _check_raw_text(sql, dialect)
@@ -73,7 +83,7 @@ def check(sql: str, dialect: str) -> str:
     statements = list(split(tokens, ";"))
     others = [statement for statement in statements if statement[0].word not in _QUERY_WORDS]
     for statement in others:
-        if CHANGE.match(_without_comments(sql, statement)):
+        if CHANGE.match(sql, statement[0].start) or CHANGE.match(_without_comments(sql, statement)):
             raise BlockedError(f"Only a query may run, and this holds {statement[0].word} as a statement.")
     if others or not statements:
         raise RejectedError(f"Syntax error: {_opening(sql, others)} does not begin a query.")
@@ -101,9 +111,6 @@ def _opening(sql: str, statements: Sequence[Sequence[Token]]) -> str:
 
 
 def _without_comments(sql: str, statement: Sequence[Token]) -> str:
-    # sqlglot keeps all that follows a command's verb as one string, and misplaces it.
-    if len(statement) == 2 and statement[1].word == "'" and sql[statement[1].stop - 1] != "'":
-        return f"{statement[0].text} {statement[1].text}"
     return " ".join(sql[token.start : token.stop] for token in statement[:40]).replace(" . ", ".")
 
 

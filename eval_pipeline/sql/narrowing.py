@@ -42,6 +42,10 @@ def narrowed(pool: str, dialect: str, sample: ResultSet, answer: ResultSet, rank
             test = _text_filter(name, values) if keeps_text else None
         else:
             test = _number_filter(name, column, values)
+            if test and dialect == "sqlite":
+                # Beyond the sample, a SQLite column may hold values of any other type.
+                seen = "'integer'" if all(isinstance(value, int) for value in column) else "'integer', 'real'"
+                test += f" OR typeof({name}) NOT IN ({seen})"
         if test:
             filters.append(f"({name} IS NULL OR {test})")
     first, last = ranks
@@ -71,7 +75,7 @@ def _text_filter(name: str, values: Iterable[Any]) -> str | None:
 
 def _number_filter(name: str, column: Sequence[Any], values: Iterable[Any]) -> str | None:
     kinds = set(map(type, column))
-    if not kinds or not kinds <= {int, float, Decimal}:
+    if not kinds or not all(issubclass(kind, int | float | Decimal) and kind is not bool for kind in kinds):
         return None
     numbers = {number for value in values if (number := _number(value)) is not None}
     if not all(number.is_finite() and abs(number) < 10**18 for number in numbers):

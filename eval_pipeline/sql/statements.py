@@ -29,7 +29,8 @@ CHANGE = re.compile(
       | declare\s++{_NAME}\s++cursor\b
       | explain\s*+(?:\(|(?:analy[sz]e|verbose|query\s++plan|select|with|insert|update|delete|create)\b)
       | (?:start|begin)\s++transaction\b
-      | (?:pragma|vacuum|reindex|(?:force\s++)?checkpoint|savepoint|deallocate)\b
+      | pragma\s++{_PATH}(?:\s*+[=(]|{_END})
+      | (?:vacuum|reindex|(?:force\s++)?checkpoint|savepoint|deallocate)(?:\s++{_PATH}){{0,2}}{_END}
       | (?:truncate|use|install|force\s++install|load|detach|reset|discard|analy[sz]e|execute|listen|notify|lock)
         \s++{_PATH}{_END}
       | (?:begin(?:\s++(?:immediate|exclusive))?|commit|rollback|analy[sz]e){_END}
@@ -42,7 +43,7 @@ QUERY = re.compile(
     rf"""(?:\(\s*+){{0,20}}(?:
         select\b
       | with\s++(?:recursive\s++)?{_NAME}\s*+(?:\([^()]{{0,2000}}\)\s*+)?as\s*+(?:not\s++)?(?:materialized\s*+)?\(
-      | values\s*+\(
+      | (?-i:VALUES|values)\s*+\(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -26,11 +26,12 @@ def depends_on(sql: str, dialect: str) -> set[str]:
     """Any of `clock` and `chance`. Views and user-defined functions are not looked into."""
     tokens = (tokenize(sql, dialect) or []) if _MAY_MATTER.search(sql) else []
     words = [token.word for token in tokens] + [""]
+    quotes = ("'", '"') if dialect == "sqlite" else ("'",)
     found = set()
     for index, token in enumerate(tokens):
         called = words[index + 1] == "("
         keyword = token.word in _CLOCK_WORDS and words[index - 1] not in (".", "AS")
-        literal = token.word in "'\"" and token.text.lower() in _CLOCK_TEXT.get(dialect, ())
+        literal = token.word in quotes and token.text.lower() in _CLOCK_TEXT.get(dialect, ())
         if keyword or literal or (called and _reads_clock(tokens, index)):
             found.add("clock")
         sampled = token.word == "TABLESAMPLE" or words[index : index + 2] == ["USING", "SAMPLE"]

@@ -14,7 +14,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.score import Status
 from eval_pipeline.sql.errors import QueryError
 from eval_pipeline.sql.guard import parse
-from eval_pipeline.sql.matching import Expected, is_vacuous, match
+from eval_pipeline.sql.matching import Expected, SearchLimitError, is_vacuous, match
 from eval_pipeline.sql.ordering import Ordering, ordering_of
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.sql.tokens import tokenize
@@ -76,8 +76,9 @@ def _question(case: Case) -> str:
 def _contradiction(evidence: Mapping[str, bytes | None]) -> _Notes:
     if len(evidence) > 1 and all(evidence.values()):
         first, *others = (ResultSet.from_bytes(data) for data in evidence.values() if data)
-        if all(match(Expected(first), other).match for other in others):
-            yield "contradicted", f"All {len(evidence)} engines agree on one result that the gold calls wrong."
+        with suppress(SearchLimitError):
+            if all(match(Expected(first), other).match for other in others):
+                yield "contradicted", f"All {len(evidence)} engines agree on one result that the gold calls wrong."
 
 
 class _Auditor:
@@ -99,7 +100,7 @@ class _Auditor:
         ordering = None
         with suppress(ValueError):
             ordering = ordering_of(found.sql, self.dialect)
-        if ordering and not ordering.order:
+        if ordering and not ordering.order and (found.pool is not None or found.doubt):
             yield "limit_without_order", "The gold has a limit and no ORDER BY, so any of its rows will do."
         elif found.pool is not None:
             among = f"{'more than ' if found.ranks else ''}{len(found.pool):,}"

@@ -119,7 +119,7 @@ class Warehouse(ABC):
         """One CREATE statement for each table and view."""
 
     def _default_concurrency(self) -> int:
-        return 4
+        return 8
 
     def _reusable(self, connection: Any) -> bool:
         return True

@@ -36,7 +36,7 @@ class _Instance:
 
     def __init__(self, warehouse: base.Warehouse, database: str | None) -> None:
         path = warehouse.settings.file(database)
-        self.path = str(path or "")
+        self.path = path or ""
         self.stamp = stamp(self.path, ".wal")
         if path and not self.stamp:
             raise base.NoSuchDatabaseError(f"{path}: the database file does not exist.")
@@ -73,7 +73,7 @@ class DuckDBWarehouse(base.Warehouse):
 
     def version(self, database: str | None = None) -> str | None:
         path = self.settings.file(database)
-        return file_version(str(path), ".wal") if path else "empty"
+        return file_version(path, ".wal") if path else "empty"
 
     def _default_concurrency(self) -> int:
         # DuckDB spreads one query over all cores.
@@ -92,15 +92,24 @@ class DuckDBWarehouse(base.Warehouse):
         try:
             # A seed, a variable or a temporary object dies with its cursor.
             with closing(connection.connection.cursor()) as cursor:
-                _require_query(cursor, sql)
-                return _fetch(cursor, sql, rows)
+                try:
+                    _require_query(cursor, sql)
+                    return _fetch(cursor, sql, rows)
+                finally:
+                    # Closing waits for a query that is still running.
+                    cursor.interrupt()
         # An error in the middle of an Arrow stream keeps only its text.
         except (duckdb.Error, OSError, pa.ArrowException, MemoryError) as error:
             raise self._explained(str(error)) from error
+        except RuntimeError as error:
+            # This is how DuckDB passes on Ctrl-C.
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from error
+            raise
 
-    def _explained(self, message: str) -> Exception:
+    def _explained(self, message: str) -> BaseException:
         if message.startswith("INTERRUPT Error"):
-            return self._timed_out()
+            return self._timed_out() if "execution time" in message else KeyboardInterrupt()
         if _REFUSALS.match(message):
             return BlockedError(f"The read-only session refused the SQL: {message}")
         if message.startswith(("IO Error", "FATAL Error", "Connection Error")):

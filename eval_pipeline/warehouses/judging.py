@@ -8,7 +8,7 @@ from eval_pipeline.model.errors import UnavailableError
 from eval_pipeline.model.score import COUNTED, Score, Status
 from eval_pipeline.sql.errors import BlockedError, QueryError, QueryTimeoutError
 from eval_pipeline.sql.extraction import sql_of
-from eval_pipeline.sql.matching import Expected, Match, drawn_from, is_vacuous, match
+from eval_pipeline.sql.matching import Expected, Match, SearchLimitError, drawn_from, is_vacuous, match
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import Warehouse
 from eval_pipeline.warehouses.gold import Gold, run_gold
@@ -17,7 +17,6 @@ from eval_pipeline.warehouses.ties import Reference, narrow, reference
 RERUNS = 3
 # An answer is fetched so far past the gold's length, which is enough to tell duplicates from other extra rows.
 _SPARE_ROWS = 1000
-_GAVE_UP = "undecided"
 _SHAPE = ("missing_columns", "extra_columns")
 _VAGUE = ("missing_rows", "extra_rows", "values_differ")
 
@@ -41,6 +40,8 @@ def _judged(trial: "_Trial", gold: Gold) -> Score:
         return score if score.status in (Status.BLOCKED, Status.TIMEOUT) else _on_steady_data(trial, gold, score)
     except UnavailableError as error:
         return _failure(Status.UNAVAILABLE, str(error))
+    except SearchLimitError as error:
+        return _failure(Status.SCORER_ERROR, str(error))
 
 
 def _on_steady_data(trial: "_Trial", gold: Gold, score: Score) -> Score:
@@ -118,7 +119,9 @@ class _Trial:
         except QueryTimeoutError as error:
             return _failure(Status.TIMEOUT, error.reason)
         except QueryError as error:
-            return _failure(Status.SQL_ERROR, error.reason)
+            # The database's own words may quote a value, so they stay out of the reason.
+            detail = {} if str(error) == error.reason else {"error": str(error)[:2000]}
+            return _failure(Status.SQL_ERROR, f"The SQL failed: {error.reason}", detail=detail)
         sent, malformed = None, None
         try:
             sent = None if self.answer.rows is None else ResultSet.from_answer(self.answer.rows, self.answer.columns)
@@ -160,7 +163,11 @@ class _Trial:
     def _compared(self, gold: Gold, result: ResultSet) -> Score:
         scores = []
         for found in gold.references:
-            score = self._with_one(found, result)
+            try:
+                score = self._with_one(found, result)
+            # Another alternative may yet match.
+            except SearchLimitError as error:
+                score = _failure(Status.SCORER_ERROR, str(error))
             if score.value and not score.weak:
                 return score
             scores.append(score)
@@ -186,8 +193,6 @@ class _Trial:
         if outcome.match:
             weak = "empty_gold" if is_vacuous(found.result) else "cut_tie" if found.pool is not None else None
             return Score(1.0, outcome.reason, weak=weak)
-        if outcome.cause == _GAVE_UP:
-            return _failure(Status.SCORER_ERROR, outcome.reason)
         return Score(0.0, outcome.reason, cause=outcome.cause, detail={"rows": outcome.rows} if outcome.rows else {})
 
     def _match(self, expected: Expected, result: ResultSet) -> Match:

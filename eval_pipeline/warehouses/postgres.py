@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import set_json_loads
 
-from eval_pipeline.sql.errors import BlockedError, RejectedError
+from eval_pipeline.sql.errors import BlockedError, QueryError, RejectedError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import NoSuchDatabaseError, Warehouse, create_statements, take_rows
 
@@ -93,7 +93,7 @@ class PostgresWarehouse(Warehouse):
         try:
             rows = self.read(_VERSION, database, 1).rows()
         # Databases that only speak PostgreSQL's protocol lack these functions.
-        except (RejectedError, BlockedError):
+        except QueryError:
             return None
         return rows[0][0] if rows else None
 

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from pydantic import ConfigDict, Field, GetJsonSchemaHandler, SecretStr, ValidationInfo, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    SecretStr,
+    ValidationInfo,
+    field_serializer,
+    model_validator,
+)
 
 from eval_pipeline.model import secrets
 from eval_pipeline.model.errors import InputError
@@ -41,7 +49,7 @@ class WarehouseSettings(Settings):
     """`sqlite:///FILE`, `duckdb:///FILE`, `postgresql://USER@HOST/DATABASE`, `trino://USER@HOST:PORT/CATALOG/SCHEMA`
     or `sample://tpch`. `{database}` in the path comes from the case."""
     concurrency: int | None = Field(default=None, ge=1, le=256)
-    """How many queries may run at once. The default is 4 on a server."""
+    """How many queries may run at once. The default is 8 on a server."""
     user: str | None = None
     """The user, if the URL names none."""
     password: SecretStr | None = None
@@ -62,7 +70,7 @@ class WarehouseSettings(Settings):
     """Trino: the catalog, in place of the URL's."""
     schema_name: str | None = Field(default=None, alias="schema")
     """The schema in which unqualified table names are looked up, in place of the URL's."""
-    session_properties: dict[str, str | bool | int | float] = Field(default_factory=dict)
+    session_properties: dict[str, str | bool | int | float] = Field(default_factory=dict, repr=False)
     """Trino: session properties for every query."""
 
     @model_validator(mode="before")
@@ -109,6 +117,10 @@ class WarehouseSettings(Settings):
             raise ValueError("a password needs its user")
         return self
 
+    @field_serializer("session_properties")
+    def _without_secrets(self, properties: dict[str, Any]) -> dict[str, Any]:
+        return {name: secrets.MASK if secrets.SECRET_NAME.search(name) else value for name, value in properties.items()}
+
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         return {"anyOf": [{"type": "string", "description": "The warehouse's URL."}, handler(core_schema)]}
@@ -132,14 +144,14 @@ class WarehouseSettings(Settings):
             raise InputError(f"The database {database!r} is no plain name: it may hold no slash or control character.")
         return template.replace(PLACEHOLDER, database)
 
-    def file(self, database: str | None) -> Path | None:
+    def file(self, database: str | None) -> str | None:
         """The file of a SQLite or DuckDB database, or None for one in memory."""
         if self.url == SAMPLE:
             from eval_pipeline.warehouses.tpch import sample_database
 
-            return sample_database()
+            return str(sample_database())
         path = self.url.partition(":///")[2]
-        return None if path == MEMORY else Path(self.fill(path, database))
+        return None if path == MEMORY else self.fill(path, database)
 
     def require(self, databases: Iterable[str | None]) -> None:
         """Raises `InputError` for all that can be found wrong without the network."""
@@ -148,8 +160,8 @@ class WarehouseSettings(Settings):
         for database in dict.fromkeys(databases):
             if self.needs_database:
                 self.fill(PLACEHOLDER, database)
-            if self.url.startswith(_FILES) and (path := self.file(database)):
-                require_database(path, self.dialect)
+            if self.url.startswith(_FILES) and (file := self.file(database)):
+                require_database(Path(file), self.dialect)
         for path in (self.certificate, self.key, self.verify if isinstance(self.verify, Path) else None):
             if path and not path.exists():
                 raise InputError(f"{path}: the warehouse names this file, and it does not exist.")

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from eval_pipeline.sql.errors import BlockedError, RejectedError
 from eval_pipeline.sql.results import ResultSet
@@ -21,6 +22,7 @@ _SCHEMA_PRAGMAS = frozenset(
     {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"}
 )
 _READ_ONLY_PRAGMAS = frozenset({"data_version", "page_size"})
+_ABORTED = frozenset({sqlite3.SQLITE_INTERRUPT, sqlite3.SQLITE_AUTH})
 _BROKEN = frozenset({sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN})
 _PASSING = frozenset({sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL})
 
@@ -30,17 +32,19 @@ class _Session:
 
     def __init__(self, warehouse: Warehouse, database: str | None) -> None:
         path = warehouse.settings.file(database)
-        self.path = str(path or "")
+        self.path = path or ""
         self.stamp = stamp(self.path, "-wal")
         if path and not self.stamp:
             raise NoSuchDatabaseError(f"{path}: the database file does not exist.")
         self.deadline = 0.0
         self.denied = False
-        self.connection = open_sqlite(path)
+        self.connection = open_sqlite(Path(path) if path else None)
         self.connection.text_factory = lambda data: data.decode(errors="surrogateescape")
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         self.connection.execute("PRAGMA query_only = ON")
+        # Waiting for a writer must not use up the query's time. The retries do the waiting.
+        self.connection.execute("PRAGMA busy_timeout = 20")
         self.connection.set_authorizer(self._authorize)
         self.connection.set_progress_handler(lambda: time.monotonic() > self.deadline, 2000)
 
@@ -68,7 +72,7 @@ class SQLiteWarehouse(Warehouse):
 
     def version(self, database: str | None = None) -> str | None:
         path = self.settings.file(database)
-        return file_version(str(path), "-wal") if path else "empty"
+        return file_version(path, "-wal") if path else "empty"
 
     def _default_concurrency(self) -> int:
         # Queries on small files take microseconds, and threads would only fight over the interpreter lock.
@@ -93,15 +97,18 @@ class SQLiteWarehouse(Warehouse):
             cursor.execute(sql)
             return ResultSet.from_rows([column[0] for column in cursor.description or ()], take_rows(cursor, rows))
         except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
-            raise self._explained(error, connection.denied) from error
+            raise self._explained(error, connection) from error
         finally:
             cursor.close()
 
-    def _explained(self, error: Exception, denied: bool) -> Exception:
+    def _explained(self, error: Exception, session: _Session) -> BaseException:
         code, message = getattr(error, "sqlite_errorcode", 0), str(error) or "out of memory"
-        if code == sqlite3.SQLITE_INTERRUPT:
+        if code == sqlite3.SQLITE_INTERRUPT and time.monotonic() > session.deadline:
             return self._timed_out()
-        if denied or code == sqlite3.SQLITE_READONLY or "one statement at a time" in message:
+        # sqlite3 swallows an exception that a signal raises inside one of its callbacks, and fails the query instead.
+        if not session.denied and code in _ABORTED:
+            return KeyboardInterrupt()
+        if session.denied or code == sqlite3.SQLITE_READONLY or "one statement at a time" in message:
             return BlockedError(f"The read-only session refused the SQL: {message}")
         # The finer kinds of SQLITE_READONLY mean that a reader cannot recover or lock the file.
         if code & 0xFF in _BROKEN | _PASSING | {sqlite3.SQLITE_READONLY}:

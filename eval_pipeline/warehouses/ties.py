@@ -4,16 +4,14 @@ The query itself runs as written. Its ties come from a companion query, which is
 is among those that it allows.
 """
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
 
 from eval_pipeline.sql.errors import QueryError
-from eval_pipeline.sql.matching import Expected, match
+from eval_pipeline.sql.matching import Expected, SearchLimitError, match, tie_groups
 from eval_pipeline.sql.narrowing import narrowed
 from eval_pipeline.sql.ordering import Ordering, ordering_of
 from eval_pipeline.sql.results import ResultSet
@@ -70,7 +68,7 @@ def reference(warehouse: Warehouse, sql: str, database: str | None, result: Resu
     for companion in (_ranked, _mirrored) if ordering.order else (_ranked,):
         try:
             return _checked(warehouse, database, _pooled(warehouse, database, ordering, strict, companion))
-        except UnknownTiesError as error:
+        except (UnknownTiesError, SearchLimitError) as error:
             doubt = str(error)
         except QueryError as error:
             doubt = f"the companion query failed: {error.reason}"
@@ -160,21 +158,9 @@ def _ranked(warehouse: Warehouse, database: str | None, query: Ordering, columns
 
 def _tie_sizes(keys: ResultSet) -> list[int]:
     """Rows of sort keys and then a rank. Floats that differ only by the order of a summation are tied too."""
-    sizes: list[int] = []
-    first: Sequence[Any] = ()
-    rank = None
-    for row in keys.rows():
-        if sizes and (row[-1] == rank or all(map(_alike, row[:-1], first))):
-            sizes[-1] += 1
-        else:
-            sizes.append(1)
-            first = row
-        rank = row[-1]
-    return sizes
-
-
-def _alike(a: Any, b: Any) -> bool:
-    return math.isclose(a, b, rel_tol=1e-14) if isinstance(a, float) and isinstance(b, float) else bool(a == b)
+    rank = len(keys.columns) - 1
+    by_rank, by_value = (set(accumulate(tie_groups(keys.select(part)))) for part in ([rank], range(rank)))
+    return [stop - start for start, stop in pairwise([0, *sorted(by_rank & by_value)])]
 
 
 def _mirrored(

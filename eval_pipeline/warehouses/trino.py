@@ -13,7 +13,7 @@ import requests
 from trino import auth, constants, exceptions
 from trino.client import ClientSession, TrinoQuery, TrinoRequest
 
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, UnavailableError
 from eval_pipeline.sql.errors import BlockedError, QueryTimeoutError, RejectedError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import NoSuchDatabaseError, Warehouse, create_statements, quoted, take_rows
@@ -101,7 +101,8 @@ class TrinoWarehouse(Warehouse):
             session,
             client.http,
             "https" if tls else "http",
-            max_attempts=1,
+            # The protocol asks a client to repeat a poll that meets 502, 503 or 504.
+            max_attempts=3,
             request_timeout=_HTTP_TIMEOUT,
         )
 
@@ -121,8 +122,8 @@ class TrinoWarehouse(Warehouse):
         finally:
             with suppress(exceptions.Error, *_TRANSPORT_ERRORS):
                 query.cancel()
-            with suppress(exceptions.Error, *_TRANSPORT_ERRORS):
-                list(TrinoQuery(request, "ROLLBACK").execute())
+            with suppress(exceptions.Error, UnavailableError, *_TRANSPORT_ERRORS):
+                list(TrinoQuery(request, "ROLLBACK", stats_callback=self._watch_queue).execute())
         float32 = [position for position, column in enumerate(columns) if column["type"] == "real"]
         return ResultSet.from_rows([column["name"] for column in columns], taken, float32=float32)
 
@@ -132,7 +133,7 @@ class TrinoWarehouse(Warehouse):
         while True:
             request.transaction_id = response.headers.get(constants.HEADER_STARTED_TRANSACTION, request.transaction_id)
             status = request.process(response)
-            self._watch(status.stats)
+            self._watch_queue(status.stats)
             if not status.next_uri:
                 break
             response = request.get(status.next_uri)
@@ -141,12 +142,14 @@ class TrinoWarehouse(Warehouse):
 
     def _watch(self, stats: dict[str, Any]) -> None:
         """Runs at each poll, about once a second. Time in the cluster's queue is not the query's."""
-        queued = stats.get("queuedTimeMillis", 0) / 1000
-        if stats.get("queued"):
-            if queued > MAX_QUEUED_SECONDS:
-                raise self._unavailable(f"the query was queued for over {MAX_QUEUED_SECONDS} s", permanent=True)
-        elif stats.get("elapsedTimeMillis", 0) / 1000 - queued > self.timeout_seconds:
+        self._watch_queue(stats)
+        running = stats.get("elapsedTimeMillis", 0) - stats.get("queuedTimeMillis", 0)
+        if not stats.get("queued") and running > self.timeout_seconds * 1000:
             raise self._timed_out()
+
+    def _watch_queue(self, stats: dict[str, Any]) -> None:
+        if stats.get("queued") and stats.get("queuedTimeMillis", 0) > MAX_QUEUED_SECONDS * 1000:
+            raise self._unavailable(f"the query was queued for over {MAX_QUEUED_SECONDS} s", permanent=True)
 
     def _explained(self, error: Exception) -> Exception:
         if isinstance(error, exceptions.TrinoDataError):
@@ -160,7 +163,7 @@ class TrinoWarehouse(Warehouse):
             return BlockedError(f"The read-only session refused the SQL: {error.message}")
         if name in _INTERRUPTIONS | _MISCONFIGURATIONS:
             return self._unavailable(_message(error), permanent=name in _MISCONFIGURATIONS)
-        if error.error_type != "USER_ERROR" and not _QUERY_FAULTS.match(name):
+        if error.error_type != "USER_ERROR" and not _QUERY_FAULTS.match(name) and not _crashed_planner(error):
             return self._unavailable(name)
         return RejectedError(_message(error), reason=None if _ABOUT_THE_SQL.search(name) else name)
 
@@ -189,6 +192,13 @@ class TrinoWarehouse(Warehouse):
 
 def _message(error: Exception) -> str:
     return f"{error.error_name}: {error.message}" if isinstance(error, exceptions.TrinoQueryError) else str(error)
+
+
+def _crashed_planner(error: exceptions.TrinoQueryError) -> bool:
+    """An internal error from Trino's analyser, planner or compiler comes of the SQL, not of the cluster."""
+    stack = (error.failure_info or {}).get("stack") or []
+    frame = next((frame for frame in stack if not frame.startswith(("java.", "com.google."))), "")
+    return bool(frame.startswith("io.trino.sql."))
 
 
 def _is_permanent(error: Exception) -> bool:

@@ -1,0 +1,106 @@
+import pytest
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.sql.extraction import sql_of
+
+QUERY = "SELECT name FROM city WHERE note = 'a; b. C d'"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{}",
+        "```sql\n{}\n```",
+        "```SQL {}```",
+        "```{}```",
+        "Here it is:\n\n```\n{}\n```\nIt lists the names.",
+        "~~~postgresql\r\n{}\r\n~~~",
+        "```sql\n{}",
+        "{}\n```\nThat is all.",
+        "First ```sql\nSELECT 1\n``` failed, so:\n```sql\n{}\n```\nIt gives:\n```\nname\nAlder\n```",
+        "```python\nprint('SELECT 1')\n```\n```sql\n{}\n```",
+        "The schema is\n```sql\nCREATE TABLE city (name text)\n```\nso:\n```sql\n{}\n```",
+        "```sql\n{}\n```\nTo speed it up:\n```sql\nCREATE INDEX i ON city (note)\n```",
+        "<think>Try ```sql\nSELECT 1\n```</think>{}",
+        "Run `{}`, where `SELECT name FROM city` picks the column.",
+        "The query is: {}",
+        "You can use {}. It lists the names.",
+        "With pleasure. Select the names like so:\n\n{}\n\nThis query lists them.",
+        "{}\nThe SELECT clause names 1 column.",
+        "{}\n\nIn this query, we filter on the note.",
+        "{}\n\n- `name` is the city's name",
+        "{}\n\nthis returns the names",
+        "<sql>{}</sql>",
+        "**SQL:** {}",
+        '{{"sql": "{}"}}',
+    ],
+)
+def test_the_query_is_found(text):
+    assert sql_of(Answer(text=text.format(QUERY))) == QUERY
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM b",
+        "drop table b;",
+        "SELECT 1; DELETE FROM b",
+        "select 1",
+        "select name",
+        "select a from t",
+        "select all name from t",
+        "-- mean\nSELECT\t15.0;",
+        "(SELECT 1) UNION (SELECT 2)",
+        "WITH a AS (\n  SELECT 1\n)\n\nSELECT *\n\nFROM a\n\nOrder by 1",
+        "SELECT\n  Name as n,\n  Region r\nFROM\n  City c\nWhere 1. < 2",
+        "SELECT a\n  Total\nFROM t",
+        "SELECT x * 100. / y FROM t",
+        "SELECT '\n```\n' AS fence",
+        "SELECT 1\n\n- 2",
+        "SELECT t. name FROM t",
+        "FROM city SELECT name",
+        "SELECT * FORM city WHERE",
+    ],
+)
+def test_bare_sql_comes_back_whole(sql):
+    assert sql_of(Answer(text=sql)) == sql
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "",
+        "There are 42 cities.",
+        "Select the table that you want from the list.",
+        "With the data from 2024, I cannot say.",
+        "Update: nothing was found. Drop me a line.",
+        "From what I see, a SELECT statement from you would help.",
+        "Vacuum cleaners sold best.",
+        "Checkpoint 3 has the most visits.",
+        "Values (in euros) are not recorded.",
+        "```python\nx = 1\n```",
+    ],
+)
+def test_prose_holds_no_sql(text):
+    assert sql_of(Answer(text=text)) is None
+
+
+def test_the_sql_field_wins_unless_it_is_blank():
+    assert sql_of(Answer(sql="SELEC 1", text="SELECT 2")) == "SELEC 1"
+    assert sql_of(Answer(sql="```sql\nSELECT 1\n```")) == "SELECT 1"
+    assert sql_of(Answer(sql=" ", text="SELECT 2")) == "SELECT 2"
+
+
+def test_a_block_labelled_sql_is_taken_even_if_it_is_broken():
+    assert sql_of(Answer(text="```sql\nSELEC 1\n```")) == "SELEC 1"
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize(
+    "unit", ["`", "```a ", "(", "/*", "'", " ", "\n", ": ", "with a (", "SELECT ", "select the x\n"]
+)
+def test_long_repetitive_text_finishes(unit):
+    for opening in ("", "So: ", "SELECT 1;"):
+        text = opening + unit * (200_000 // len(unit))
+        assert (sql_of(Answer(text=text)) or "") in text

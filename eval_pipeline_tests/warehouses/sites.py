@@ -1,0 +1,93 @@
+"""A throwaway database on each kind of warehouse, with a way to write to it from outside."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.warehouses.gold import Gold, run_gold
+from eval_pipeline.warehouses.judging import judge
+from eval_pipeline.warehouses.settings import WarehouseSettings
+
+DIALECTS = ("sqlite", "duckdb", "postgres", "trino")
+CITY = (
+    "CREATE TABLE city (id integer, name varchar(20), region varchar(20), population bigint)",
+    """INSERT INTO city VALUES (1, 'Alder', 'north', 900), (2, 'Birch', 'north', 700), (3, 'Cedar', 'south', 700),
+    (4, 'Doum', 'south', 700), (5, 'Elm', 'west', 300), (6, 'Fir', NULL, 100)""",
+)
+
+
+@dataclass
+class Site:
+    dialect: str
+    url: str
+
+    @property
+    def path(self):
+        return Path(self.url.partition(":///")[2])
+
+    def open(self, **limits):
+        return WarehouseSettings.model_validate(self.url).open(**limits)
+
+    def connect(self):
+        if self.dialect == "sqlite":
+            return sqlite3.connect(self.path, isolation_level=None)
+        if self.dialect == "duckdb":
+            import duckdb
+
+            return duckdb.connect(self.path)
+        if self.dialect == "postgres":
+            import psycopg
+
+            return psycopg.connect(self.url, autocommit=True)
+        import trino
+
+        address = urlsplit(self.url)
+        _, catalog, schema = address.path.split("/")
+        return trino.dbapi.connect(address.hostname, address.port, "owner", catalog=catalog, schema=schema)
+
+    def run(self, *statements):
+        """Runs statements with full rights, and returns the rows of the last."""
+        with closing(self.connect()) as connection:
+            cursor = connection.cursor()
+            for statement in statements:
+                cursor.execute(statement)
+                rows = [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+            return rows
+
+
+@contextmanager
+def new_site(dialect, request, folder):
+    name = f"test_{uuid4().hex}"
+    if dialect == "postgres":
+        server = Site(dialect, request.getfixturevalue("postgres_url"))
+        server.run(f"CREATE DATABASE {name}")
+        yield Site(dialect, urlsplit(server.url)._replace(path=f"/{name}").geturl())
+        server.run(f"DROP DATABASE {name} WITH (FORCE)")
+    elif dialect == "trino":
+        site = Site(dialect, urlsplit(request.getfixturevalue("trino_url"))._replace(path=f"/memory/{name}").geturl())
+        site.run(f"CREATE SCHEMA {name}")
+        yield site
+        site.run(*(f"DROP TABLE {table}" for (table,) in site.run("SHOW TABLES")), f"DROP SCHEMA {name}")
+    else:
+        site = Site(dialect, f"{dialect}:///{folder / name}.db")
+        site.run("SELECT 1")
+        yield site
+
+
+def stored_gold(warehouse, *queries, database=None):
+    """Gold as a later stage gets it: through its stored form."""
+    return Gold.from_bytes(run_gold(warehouse, queries, database).to_bytes())
+
+
+def verdict(score):
+    return str(score.status or ("correct" if score.value else "wrong"))
+
+
+def judged(warehouse, gold, sql=None, **answer):
+    """The score of an answer against gold, which may be given as one query."""
+    gold = stored_gold(warehouse, gold) if isinstance(gold, str) else gold
+    return judge(warehouse, gold, Answer(sql=sql, **answer), None)

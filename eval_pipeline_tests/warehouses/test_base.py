@@ -1,0 +1,227 @@
+"""What every warehouse promises: limits, cancellation, reuse, retries and schemas."""
+
+import signal
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from uuid import uuid4
+
+import pytest
+
+from eval_pipeline.model.errors import InputError, UnavailableError
+from eval_pipeline.sql.errors import QueryTimeoutError, RejectedError, RowLimitError
+from eval_pipeline.warehouses import base
+from eval_pipeline.warehouses.settings import WarehouseSettings
+from eval_pipeline_tests.warehouses.sites import CITY, judged, stored_gold, verdict
+
+HUGE = {
+    "sqlite": ", ".join(f"city c{n}" for n in range(16)),
+    "duckdb": "range(1000000000000)",
+    "postgres": "generate_series(1, 10000) a, generate_series(1, 10000) b, generate_series(1, 10000) c",
+    "trino": "tpch.sf1000.lineitem",
+}
+RUNNING = {
+    "postgres": "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query LIKE '%{}' || '{}%'",
+    "trino": "SELECT 1 FROM system.runtime.queries WHERE \"end\" IS NULL AND query LIKE '%{}' || '{}%'",
+}
+
+
+def assert_cancelled(site, mark):
+    if site.dialect in RUNNING:
+        for _ in range(50):
+            if not site.run(RUNNING[site.dialect].format(mark[:8], mark[8:])):
+                return
+            time.sleep(0.1)
+        pytest.fail("The query is still running on the server.")
+
+
+def test_a_query_past_the_time_limit_is_cancelled(cities, dialect):
+    mark = uuid4().hex
+    with cities(dialect).open(timeout_seconds=0.3) as warehouse:
+        with pytest.raises(QueryTimeoutError):
+            warehouse.query(f"SELECT max(random()) /* {mark} */ FROM {HUGE[dialect]}")
+        assert_cancelled(cities(dialect), mark)
+        warehouse.timeout_seconds = 60
+        assert warehouse.query("SELECT 1").rows() == [(1,)]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+def test_rows_that_trickle_past_the_time_limit_are_not_taken_for_a_result(cities, dialect):
+    rarely = {"sqlite": "(random() + c15.id) % 1000 = 0"}.get(dialect, "random() < 0.001")
+    with cities(dialect).open(timeout_seconds=0.5) as warehouse, pytest.raises(QueryTimeoutError):
+        warehouse.query(f"SELECT 1 FROM {HUGE[dialect]} WHERE {rarely}")
+
+
+def test_a_query_past_the_row_limit_is_cancelled(cities, dialect):
+    mark = uuid4().hex
+    with cities(dialect).open(max_rows=6) as warehouse:
+        with pytest.raises(RowLimitError):
+            warehouse.query(f"SELECT 1 /* {mark} */ FROM {HUGE[dialect]}")
+        assert_cancelled(cities(dialect), mark)
+        assert len(warehouse.query("SELECT * FROM city")) == 6
+        with pytest.raises(RowLimitError):
+            warehouse.query("SELECT * FROM city", max_rows=5)
+
+
+def test_a_result_past_the_memory_limit_is_refused(warehouse, monkeypatch):
+    monkeypatch.setattr(base, "MAX_RESULT_BYTES", 2000)
+    with pytest.raises(RejectedError, match="larger than the limit"):
+        warehouse.query(f"SELECT name || '{'x' * 500}' FROM city")
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+def test_sqlite_refuses_to_build_a_huge_value(warehouse):
+    with pytest.raises(RejectedError, match="too big"):
+        warehouse.query("SELECT zeroblob(900000000)")
+
+
+def test_an_empty_result_keeps_its_columns(warehouse):
+    result = warehouse.query("SELECT id AS a, name AS a FROM city WHERE id < 0")
+    assert (list(result.columns), len(result)) == (["a", "a"], 0)
+
+
+def test_threads_share_a_warehouse(cities, dialect):
+    settings = WarehouseSettings.model_validate({"url": cities(dialect).url, "concurrency": 3})
+    with settings.open() as warehouse, ThreadPoolExecutor(6) as threads:
+        results = threads.map(lambda n: warehouse.query(f"SELECT count(*) + {n} FROM city").rows(), range(12))
+        assert list(results) == [[(6 + n,)] for n in range(12)]
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_queries_overlap_on_a_bounded_number_of_connections(warehouse):
+    with ThreadPoolExecutor(8) as threads:
+        results = threads.map(warehouse.query, ["SELECT pg_backend_pid(), pg_sleep(0.2)"] * 12)
+        assert 1 < len({result.rows()[0][0] for result in results}) <= warehouse.concurrency
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_a_connection_lost_during_a_query_is_retried(site):
+    with site.open() as warehouse, ThreadPoolExecutor(1) as thread:
+        [(first,)] = warehouse.query("SELECT pg_backend_pid()").rows()
+        running = thread.submit(
+            warehouse.query, f"SELECT pg_backend_pid(), pg_sleep((pg_backend_pid() = {first})::int * 30)"
+        )
+        site.run("SELECT pg_sleep(0.2)", f"SELECT pg_terminate_backend({first})")
+        assert running.result().rows()[0][0] != first
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_waiting_for_a_lock_is_not_the_agents_timeout(site, few_retries):
+    site.run(*CITY)
+    with site.open(timeout_seconds=0.4) as warehouse, site.connect() as loader:
+        gold = stored_gold(warehouse, "SELECT 6")
+        loader.execute("BEGIN; LOCK TABLE city")
+        assert verdict(judged(warehouse, gold, "SELECT count(*) FROM city")) == "unavailable"
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+def test_a_sqlite_writer_makes_the_warehouse_unavailable_until_it_is_done(site, few_retries):
+    site.run(*CITY)
+    with site.open() as warehouse, closing(site.connect()) as writer:
+        gold = stored_gold(warehouse, "SELECT 6")
+        writer.execute("BEGIN EXCLUSIVE")
+        assert verdict(judged(warehouse, gold, "SELECT count(*) FROM city")) == "unavailable"
+        writer.execute("ROLLBACK")
+        assert verdict(judged(warehouse, gold, "SELECT count(*) FROM city")) == "correct"
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+def test_ctrl_c_is_not_taken_for_the_agents_timeout(cities, dialect, request):
+    # DuckDB may look for signals only once its query has ended.
+    warehouse = cities(dialect).open(timeout_seconds=2)
+    request.addfinalizer(warehouse.close)
+    warehouse.ping()
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        warehouse.query(f"SELECT max(random()) FROM {HUGE[warehouse.dialect]}")
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "trino"])
+def test_a_server_that_is_down_is_nobodys_fault(cities, scheme, few_retries):
+    with cities("sqlite").open() as elsewhere:
+        gold = stored_gold(elsewhere, "SELECT 1")
+    # Bound and not listening, so that the port is this test's and refuses every connection.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"{scheme}://me:hunter2-x9@127.0.0.1:{closed.getsockname()[1]}/db"
+        with WarehouseSettings.model_validate(url).open() as warehouse:
+            score = judged(warehouse, gold, "SELECT 1")
+            assert (score.status, score.value) == ("unavailable", None)
+            assert "hunter2" not in score.reason
+            assert stored_gold(warehouse, "SELECT 1").status == "unavailable"
+            with pytest.raises(UnavailableError):
+                warehouse.ping()
+
+
+def test_ping_tells_a_missing_database_from_one_that_exists(cities, dialect):
+    folder, _, name = cities(dialect).url.rpartition("/")
+    with WarehouseSettings.model_validate(f"{folder}/{{database}}").open() as warehouse:
+        warehouse.ping(name)
+        assert len(warehouse.query("SELECT * FROM city", name)) == 6
+        for missing in ("absent", f"{name}?dbname={name}", f"{name} port=1"):
+            with pytest.raises(InputError, match="not exist"):
+                warehouse.ping(missing)
+
+
+def test_the_schema_is_described_as_create_statements(warehouse):
+    text = warehouse.describe()
+    assert text.startswith("CREATE TABLE city")
+    assert "population bigint" in text.lower()
+    assert warehouse.describe() is text
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_a_postgres_schema_can_be_chosen(site):
+    table = 'CREATE TABLE sales."Order" (id int PRIMARY KEY)'
+    site.run(*CITY, "CREATE SCHEMA sales", table, """COMMENT ON COLUMN sales."Order".id IS 'Its number'""")
+    with WarehouseSettings.model_validate({"url": site.url, "schema": "{database}"}).open() as warehouse:
+        expected = 'CREATE TABLE "Order" (\n  id integer NOT NULL /* Its number */,\n  PRIMARY KEY (id)\n);'
+        assert warehouse.describe("sales") == expected
+        with pytest.raises(InputError, match="does not exist"):
+            warehouse.ping("absent")
+
+
+@pytest.mark.parametrize("dialect", ["duckdb"])
+def test_an_agent_in_this_process_can_open_the_same_duckdb_file(cities, warehouse):
+    import duckdb
+
+    warehouse.ping()
+    with duckdb.connect(cities("duckdb").path, read_only=True) as agent:
+        assert agent.execute("SELECT count(*) FROM city").fetchall() == warehouse.query("SELECT 6").rows()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "gold", "right", "wrong"),
+    [
+        ("duckdb", f"'{2**128 - 1}'::UHUGEINT", f"'{2**128 - 1}'", "-1"),
+        ("duckdb", f"'{10**50}'::BIGNUM", f"'{10**50}'", f"'{10**50 + 1}'"),
+        ("duckdb", "'101'::BIT", "'101'", "'110'::BIT"),
+        ("duckdb", "1::VARIANT", "1", "2::VARIANT"),
+        ("duckdb", "'12:00:00+02'::TIMETZ", "'10:00:00+00'::TIMETZ", "'12:00:00+00'::TIMETZ"),
+        ("duckdb", "'infinity'::DATE", "'infinity'::DATE", "'-infinity'::DATE"),
+        ("postgres", "'infinity'::date", "'infinity'::timestamp", "'-infinity'::date"),
+        ("postgres", "1234.5678::real", "1234.5678", "1234.6"),
+        ("postgres", "'ab'::char(5)", "'ab'", "'a b'"),
+        ("postgres", "ARRAY[1.0, NULL]", "ARRAY[1, NULL]", "ARRAY[NULL, 1]"),
+        ("postgres", "ROW(1, 'a')", "ROW(1.0, 'a')", "ROW(1, 'b')"),
+        ("postgres", """'{"a": 1, "b": 2}'::json""", """'{"b":2,"a":1}'::jsonb""", """'{"a": 1}'::json"""),
+        ("postgres", "interval '36 hours'", "interval '1 day 12 hours'", "interval '1 day'"),
+        ("postgres", "int4range(1, 3)", "'[1,2]'::int4range", "int4range(1, 4)"),
+        ("postgres", "'a'::bytea", "'\\x61'::bytea", "'b'::bytea"),
+        ("postgres", "timestamptz '2024-01-01 12:00+02'", "timestamptz '2024-01-01 10:00Z'", "date '2024-01-01'"),
+        ("trino", "1.0 / 3", "0.3", "1e0 / 3"),
+        ("trino", "REAL '1000' / 3", "1000e0 / 3", "333.34"),
+        ("trino", "CAST('ab' AS char(5))", "'ab'", "'a b'"),
+        ("trino", "DOUBLE '2045134942.0938935'", "2045134942.0939", "2045134942.10"),
+        ("trino", "MAP(ARRAY['a'], ARRAY[ROW(1, 2)])", "MAP(ARRAY['a'], ARRAY[ROW(1.0, 2)])", "MAP()"),
+        ("trino", "INTERVAL '1' YEAR", "INTERVAL '12' MONTH", "INTERVAL '13' MONTH"),
+        ("trino", "TIMESTAMP '2024-01-01 12:00 +02:00'", "TIMESTAMP '2024-01-01 10:00 UTC'", "DATE '2024-01-01'"),
+    ],
+)
+def test_each_warehouses_own_types(warehouse, gold, right, wrong):
+    stored = stored_gold(warehouse, f"SELECT {gold}")
+    assert [verdict(judged(warehouse, stored, f"SELECT {value}")) for value in (right, wrong)] == ["correct", "wrong"]

@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.secrets import redact
+from eval_pipeline.warehouses.settings import WarehouseSettings
+from eval_pipeline_tests.warehouses.sites import CITY, Site
+
+parse = WarehouseSettings.model_validate
+
+
+def test_a_relative_path_lies_beside_the_suite(tmp_path):
+    folder = tmp_path / "odd ?#% folder"
+    folder.mkdir()
+    Site("sqlite", f"sqlite:///{folder}/a b.db").run(*CITY)
+    settings = parse("sqlite:///{database}.db", context={"folder": folder})
+    settings.require(["a b"])
+    with parse(settings.model_dump(mode="json")).open() as warehouse:
+        assert len(warehouse.query("SELECT * FROM city", "a b")) == 6
+
+
+def test_the_sample_warehouse():
+    with parse("sample://tpch").open() as warehouse:
+        assert warehouse.query("SELECT count(*) FROM nation").rows() == [(25,)]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "postgresql://me:s3cr%40t-1@localhost/db",
+        "postgres://me:s3cr@t-1@localhost:5432/db",
+        "postgresql+psycopg://localhost/db?sslmode=require&password=s3cr%40t-1",
+        "trino://localhost/hive?access_token=s3cr%40t-1",
+        {"url": "trino://localhost", "user": "me", "password": "s3cr@t-1"},
+        {"url": "trino://localhost", "session_properties": {"hive.api_key": "s3cr@t-1"}},
+    ],
+)
+def test_secrets_are_never_shown(given):
+    settings = parse(given)
+    assert "s3cr" not in f"{settings!r} {settings.url} {settings.model_dump(mode='json')}"
+    assert redact("refused s3cr@t-1") == "refused ***"
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("city.db", "must start with"),
+        ("mysql://me:s3cret@localhost/db", "must start with"),
+        ("sqlite://city.db", "relative/path"),
+        ("sample://tpcds", "only sample"),
+        ("postgresql://me:s3cret/x@localhost/db", "percent-encode"),
+        ("postgresql://me:12#s3cret@localhost/db", "percent-encode"),
+        ("postgresql://localhost/db?oauth_client_secret=s3cret", "would be stored"),
+        ("postgresql://{database}.localhost/db", "only in the URL's path"),
+        ("trino://localhost/a/b/c", "CATALOG/SCHEMA"),
+        ("trino://localhost/a?source=x", "takes no `source`"),
+        ({"url": "trino://me:s3cret@localhost", "tls": False}, "without TLS"),
+        ({"url": "trino://me:s3cret@localhost", "token": "s3cret"}, "not both"),
+        ({"url": "trino://me:s3cret@localhost", "password": "s3cret"}, "both in the URL"),
+        ({"url": "trino://localhost", "password": "s3cret"}, "needs its user"),
+        ({"url": "sqlite:///a.db", "schema": "main"}, "`schema` does not apply"),
+        ({"url": "sqlite:///a.db", "pasword": "s3cret"}, "Extra inputs"),
+    ],
+)
+def test_bad_settings_name_their_cause_and_no_secret(given, cause):
+    with pytest.raises(ValidationError, match=cause) as refused:
+        parse(given)
+    assert "s3cret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("scheme", ["sqlite", "duckdb"])
+def test_a_file_must_exist_and_be_a_database(tmp_path, scheme):
+    (tmp_path / "notes").write_text("These are notes, and no database.")
+    settings = parse(f"{scheme}:///{tmp_path}/{{database}}")
+    for database, cause in (("absent", "does not exist"), ("notes", "is not a"), (None, "name its `database`")):
+        with pytest.raises(InputError, match=cause):
+            settings.require([database])
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+@pytest.mark.parametrize("url", ["sqlite:///db/{database}/x.db", "trino://localhost/hive/{database}"])
+@pytest.mark.parametrize("database", ["..", "../other", "/other", "a\\b", "a\r\nX-Trino-User: b"])
+def test_a_cases_database_is_only_a_name(url, database):
+    with pytest.raises(InputError, match="no plain name"):
+        parse(url).require([database])
+
+
+def test_the_schema_admits_a_bare_url():
+    assert [option["type"] for option in WarehouseSettings.model_json_schema()["anyOf"]] == ["string", "object"]
+
+
+def test_a_driver_is_imported_only_when_it_is_used():
+    program = """
+import sys
+from eval_pipeline.warehouses.settings import WarehouseSettings
+heavy = {"duckdb", "pyarrow", "psycopg", "trino", "pandas"}
+WarehouseSettings.model_validate("trino://localhost").require([None])
+assert not (heavy | {"sqlglot"}) & set(sys.modules)
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.warehouses import gold, judging
+warehouse = WarehouseSettings.model_validate("sqlite:///:memory:").open()
+assert judging.judge(warehouse, gold.run_gold(warehouse, ["SELECT 1"], None), Answer(sql="SELECT 2"), None).value == 0
+assert not heavy & set(sys.modules), heavy & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
