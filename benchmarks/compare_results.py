@@ -10,6 +10,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -139,11 +140,12 @@ def main() -> None:
         work = partial(compare, table(columns), disguised(answer), cause)
         show(f"200 x 20 booleans: {name}", best(work, options.repeats))
 
-    columns = mixed(10)
-    for name, answer, cause in list(answers(columns))[:3]:
-        for form, convert in (("Arrow", lambda rows: rows), ("rows", tuples)):
-            work = partial(compare, convert(table(columns)), convert(answer), cause)
-            show(f"10 x 10 as {form}: {name}", best(work, options.repeats, calls=200))
+    for make, kinds in ((mixed, 3), (typed, 1)):
+        columns = make(10)
+        for name, answer, cause in islice(answers(columns), kinds):
+            for form, convert in (("Arrow", lambda rows: rows), ("rows", tuples)):
+                work = partial(compare, convert(table(columns)), convert(answer), cause)
+                show(f"10 x 10 {make.__name__} as {form}: {name}", best(work, options.repeats, calls=200))
 
 
 if __name__ == "__main__":

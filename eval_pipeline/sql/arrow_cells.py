@@ -27,12 +27,19 @@ _AS_THEY_ARE = {
         *(pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)),
     )
 }
+_AS_BYTES = {kind.id: pa.binary(kind.byte_width) for kind in (pa.decimal128(1), pa.date32(), pa.timestamp("s"))}
 
 
 def take(array: Any, rows: Sequence[int] | np.ndarray) -> Any:
     # pyarrow.array() would import pandas.
     indices = np.ascontiguousarray(rows, np.int64)
     return array.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)]))
+
+
+def in_one_piece(array: Any) -> Any:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks or [pa.nulls(0, array.type)])
 
 
 def extension_name(kind: Any) -> str | None:
@@ -66,6 +73,14 @@ def read(array: Any) -> list[Any]:
     if types.is_nested(kind) and not types.is_run_end_encoded(kind):
         return _nested(array)
     return _each(array.to_pylist(), cell)
+
+
+def read_encoded(array: Any) -> tuple[Any, list[Any]]:
+    kind = array.type
+    code = kind.id
+    if code not in _AS_BYTES:
+        return None, array.to_pylist() if code in _AS_THEY_ARE else read(array)
+    return kind, in_one_piece(array).view(_AS_BYTES[code]).to_pylist()
 
 
 def _each(values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:

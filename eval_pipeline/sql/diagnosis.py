@@ -10,7 +10,7 @@ import numpy as np
 from eval_pipeline.sql.cells import shown
 from eval_pipeline.sql.expected import Expected
 from eval_pipeline.sql.resemblance import likely_pairing
-from eval_pipeline.sql.results import ResultSet
+from eval_pipeline.sql.results import ResultSet, counted
 from eval_pipeline.sql.slips import find_slip
 from eval_pipeline.sql.solver.alignment import Alignment
 from eval_pipeline.sql.solver.closeness import Classes, cells_equal, compatible
@@ -68,10 +68,6 @@ def _examples(missing: ResultSet, extra: ResultSet) -> dict[str, Any]:
     }
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _listed(names: list[str], positions: Sequence[int]) -> str:
     told = [
         f'"{names[at]}"' if _PLAIN_NAME.fullmatch(names[at]) and names.count(names[at]) == 1 else str(at + 1)
@@ -83,11 +79,11 @@ def _listed(names: list[str], positions: Sequence[int]) -> str:
 
 def _row_count(actual: int, wanted: int) -> tuple[str, str]:
     cause = "missing_rows" if actual < wanted else "extra_rows"
-    return cause, f"The answer has {_count(actual, 'row')} and the gold has {wanted:,}"
+    return cause, f"The answer has {counted(actual, 'row')} and the gold has {wanted:,}"
 
 
 def _columns_differ(gold: ResultSet, actual: ResultSet, pairing: dict[int, int]) -> Diagnosis:
-    reason = f"The answer has {_count(actual.width, 'column')} and the gold has {gold.width}"
+    reason = f"The answer has {counted(actual.width, 'column')} and the gold has {gold.width}"
     if actual.width < gold.width:
         lacked = _listed(gold.columns, [at for at in range(gold.width) if at not in pairing])
         return Diagnosis("missing_columns", f"{reason}: it lacks {lacked}.", _examples(gold, actual))
@@ -142,7 +138,7 @@ class _Comparison:
         wanted, actual = map(len, self._groups)
         lacks, adds = len(self.missing), len(self.extra)
         if self._only_copies():
-            changes = [f"{verb} {_count(n, 'duplicate')}" for verb, n in (("lacks", lacks), ("adds", adds)) if n]
+            changes = [f"{verb} {counted(n, 'duplicate')}" for verb, n in (("lacks", lacks), ("adds", adds)) if n]
             return "duplicates_only", f"The answer has the right distinct rows, but {' and '.join(changes)}"
         if actual != wanted:
             cause, reason = _row_count(actual, wanted)
@@ -150,7 +146,7 @@ class _Comparison:
         wrong = [at for at, pair in enumerate(self._pairs) if not compatible(*pair)]
         if wrong and (slip := self._slip(wrong)):
             return slip
-        where = f"{lacks:,} of {_count(wanted, 'row')}"
+        where = f"{lacks:,} of {counted(wanted, 'row')}"
         if wrong := wrong or self._blamed():
             return "values_differ", f"Values differ in {_listed(self._names, wrong)}, in {where}"
         return "values_differ", f"Values differ in {where}, although each column on its own looks right"

@@ -1,7 +1,6 @@
 """When two results match. docs/matching.md states the rules."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,11 +10,12 @@ import numpy as np
 from eval_pipeline.sql import spellings
 from eval_pipeline.sql.diagnosis import Diagnosis, diagnose
 from eval_pipeline.sql.expected import Expected
-from eval_pipeline.sql.results import ResultSet, RowsError, read_cells
+from eval_pipeline.sql.results import ResultSet, RowsError
+from eval_pipeline.sql.shortcut import plainly_same
 from eval_pipeline.sql.solver.alignment import SearchLimitError
 from eval_pipeline.sql.solver.closeness import Classes
 from eval_pipeline.sql.solver.pairing import find_pairing
-from eval_pipeline.sql.solver.tables import Table, is_long, read_column
+from eval_pipeline.sql.solver.tables import Table, read_column
 from eval_pipeline.sql.ties import tie_groups
 from eval_pipeline.sql.values import equal, normal
 
@@ -126,36 +126,12 @@ def _matched() -> Diagnosis:
 def _match(expected: Expected, actual: ResultSet, extra_columns: bool, lossy: bool) -> Match:
     if expected.length < len(expected.rows):
         expected = expected.reachable
-    if _plainly_same(expected, actual):
+    if plainly_same(expected, actual):
         return Match(True, _matched)
     attempt = _Attempt(expected, actual, extra_columns)
     if attempt.right_size and (attempt.succeeds() or any(other.succeeds() for other in attempt.respelled(lossy))):
         return Match(True, _matched)
     return Match(False, attempt.diagnose)
-
-
-def _plainly_same(expected: Expected, actual: ResultSet) -> bool:
-    """A shortcut for short results whose cells Python finds equal. False says nothing."""
-    gold = expected.rows
-    if len(actual) != expected.length or actual.width != gold.width or not actual.width or is_long(actual.data[0]):
-        return False
-    if len(gold) > len(actual):
-        return _plainly_same(expected.as_returned, actual)
-
-    def content(cells: Sequence[Any]) -> int:
-        return sum(map(hash, cells))
-
-    try:
-        own = sorted(map(read_cells, gold.data), key=content)
-        other = sorted(map(read_cells, actual.data), key=content)
-        if own == other:
-            return True
-        if expected.ties is not None:
-            groups = [group for group, size in enumerate(expected.ties) for _ in range(size)]
-            own, other = [groups, *own], [groups, *other]
-        return Counter(zip(*own, strict=True)).items() == Counter(zip(*other, strict=True)).items()
-    except TypeError:  # Lists and maps have no hash.
-        return False
 
 
 class _Attempt:

@@ -37,7 +37,8 @@ class ResultSet:
         rows = rows if isinstance(rows, list) else list(rows)
         if not {len(columns)}.issuperset(map(len, rows)):
             number, row = next((number, row) for number, row in enumerate(rows, 1) if len(row) != len(columns))
-            raise RowsError(f"the rows are ragged: row {number} has {len(row)} values for {len(columns)} columns")
+            found = f"row {number} has {counted(len(row), 'value')} for {counted(len(columns), 'column')}"
+            raise RowsError(f"the rows are ragged: {found}")
         data = [to_cells([row[position] for row in rows]) for position in range(len(columns))]
         for position in float32:
             data[position] = [rewrite(value, as_float32) for value in data[position]]
@@ -113,12 +114,21 @@ class ResultSet:
         return [[shown(value) for value in row] for row in self.slice(0, n).rows()]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def is_arrow(column: Any) -> bool:
-    return not isinstance(column, list | tuple)
+    return not isinstance(column, (list, tuple))
 
 
 def read_cells(column: Any) -> Sequence[Any]:
     return _arrow().read(column) if is_arrow(column) else column  # type: ignore[no-any-return]
+
+
+def read_encoded(column: Any) -> tuple[Any, Sequence[Any]]:
+    """None and the cells, or where Arrow is slow to make those, their type and their bytes."""
+    return _arrow().read_encoded(column) if is_arrow(column) else (None, column)  # type: ignore[no-any-return]
 
 
 def take_rows(column: Any, rows: Sequence[int] | np.ndarray) -> Any:

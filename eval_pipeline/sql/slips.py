@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from eval_pipeline.sql.results import is_arrow, read_cells
+from eval_pipeline.sql.results import counted, is_arrow, read_cells
 from eval_pipeline.sql.solver import columns, fingerprints
 from eval_pipeline.sql.solver.closeness import compatible
 from eval_pipeline.sql.solver.columns import NUMBER, Column
@@ -34,7 +34,7 @@ class Slip:
 
 def find_slip(gold: Column, actual: Column) -> Slip | None:
     """A slip that would give two columns of one length the same values."""
-    if not gold.allowances or not actual.allowances or gold.shape_total != actual.shape_total:
+    if not (gold.allowances and actual.allowances) or gold.shape_total != actual.shape_total:
         suspects = _letter_case(gold, actual)
     else:
         suspects = chain(_rounding(gold, actual), _factor(gold, actual))
@@ -82,7 +82,7 @@ def _decimals(column: Column) -> int:
 def _rounding(gold: Column, actual: Column) -> Iterator[Slip]:
     gold_digits, actual_digits = _decimals(gold), _decimals(actual)
     digits = min(gold_digits, actual_digits)
-    places = f"{digits} decimal{'' if digits == 1 else 's'}" if digits else "whole numbers"
+    places = counted(digits, "decimal") if digits else "whole numbers"
     for rounding in _ROUNDINGS if gold_digits != actual_digits else ():
         finer = gold if gold_digits > actual_digits else actual
         rounded = _moved(finer, rounding(finer.position * 10**digits) / 10**digits)

@@ -34,6 +34,10 @@ def _epoch_milliseconds(value: date) -> int:
     return temporal.instant(value) // 10**6
 
 
+def _every_unit(value: timedelta) -> str:
+    return temporal.duration_text(temporal.duration(value), zeros=True)
+
+
 def _through_double(value: Any) -> Any:
     """JavaScript prints a rounded large number as if it were an integer."""
     return float(value) if value == value and 2**53 < abs(value) < 10**300 else value
@@ -54,7 +58,7 @@ _FAITHFUL: dict[type, tuple[Spelling, ...]] = {
         lambda value: value.decode(errors="surrogateescape"),
         repr,
     ),
-    timedelta: (str, to_jsonable_python, timedelta.total_seconds),
+    timedelta: (str, to_jsonable_python, timedelta.total_seconds, _every_unit),
     str: (lambda value: document(value) if value.startswith(("{", "[")) else value,),
     dict: _AS_PAIRS,
     Entries: _AS_PAIRS,

@@ -12,11 +12,13 @@ EPOCH = datetime(1970, 1, 1)
 _EPOCH_DAY = EPOCH.toordinal()
 _CYCLE_DAYS = 146_097  # The calendar repeats every 400 years, which extends Python's years 1-9999 to any year.
 
-_HOUR_MINUTE = r"([01]\d|2[0-3]|24(?=:00:00)):([0-5]\d)"
+_HOUR_MINUTE = r"([01]\d|2[0-4]):([0-5]\d)"
 _SECONDS = r":([0-5]\d)(?:\.(\d{1,9})0{0,3})?"
 _ZONE = r"(?: ?(?:Z|UTC|([+-])([01]\d)(?::?([0-5]\d)(?::([0-5]\d))?)?))?"
-_INSTANT = re.compile(rf"(\d{{4}}|[+-]\d{{4,7}})-(\d\d)-(\d\d)(?:[T ]{_HOUR_MINUTE}(?:{_SECONDS})?{_ZONE})?", re.ASCII)
-_CLOCK = re.compile(_HOUR_MINUTE + _SECONDS + _ZONE, re.ASCII)
+INSTANT_TEXT = re.compile(
+    rf"(\d{{4}}|[+-]\d{{4,7}})-(\d\d)-(\d\d)(?:[T ]{_HOUR_MINUTE}(?:{_SECONDS})?{_ZONE})?", re.ASCII
+)
+CLOCK_TEXT = re.compile(_HOUR_MINUTE + _SECONDS + _ZONE, re.ASCII)
 
 
 def duration(value: timedelta) -> int:
@@ -48,7 +50,7 @@ def _read_clock(parts: tuple[str, ...]) -> int:
 
 
 def parse_instant(text: str) -> int | None:
-    found = _INSTANT.fullmatch(text)
+    found = INSTANT_TEXT.fullmatch(text)
     if not found:
         return None
     parts = found.groups("")
@@ -61,7 +63,7 @@ def parse_instant(text: str) -> int | None:
 
 
 def parse_clock(text: str) -> int | None:
-    found = _CLOCK.fullmatch(text)
+    found = CLOCK_TEXT.fullmatch(text)
     if not found:
         return None
     nanoseconds = _read_clock(found.groups(""))
@@ -90,12 +92,13 @@ def instant_text(nanoseconds: int) -> str:
     return f"{year:{'04' if 0 <= year <= 9999 else '+05'}}-{day.month:02}-{day.day:02}T{clock_text(rest)}"
 
 
-def duration_text(nanoseconds: int) -> str:
+def duration_text(nanoseconds: int, *, zeros: bool = False) -> str:
+    """With `zeros`, every unit is written, as pandas does."""
     days, rest = divmod(abs(nanoseconds), DAY)
     hour, minute, second, rest = _split_clock(rest)
     parts = (f"{hour}H", f"{minute}M", f"{second}{_fraction(rest)}S")
-    within = "".join(part for part in parts if part[:-1] != "0")
-    text = (f"{days}D" if days else "") + (f"T{within}" if within else "")
+    within = "".join(part for part in parts if zeros or part[:-1] != "0")
+    text = (f"{days}D" if days or zeros else "") + (f"T{within}" if within else "")
     return f"{'-' if nanoseconds < 0 else ''}P{text or 'T0S'}"
 
 

@@ -28,7 +28,7 @@ NAN, INFINITY, MINUS_INFINITY = ("nan",), ("infinity",), ("-infinity",)
 INSTANT, CLOCK, LIST, MAP = "instant", "clock", "list", "map"
 
 # An exponent needs a point or a sign, as databases print it. Without them, 12E3 is more likely a code.
-_NUMERIC_TEXT = re.compile(
+NUMERIC_TEXT = re.compile(
     r"-?(?:(?:0|[1-9]\d*)(?:[eE][+-]\d{1,3})?|(?:0|[1-9]\d*)?\.\d+(?:[eE][+-]?\d{1,3})?)", re.ASCII
 )
 FIRST_CHARACTERS = "0123456789+-."
@@ -81,7 +81,7 @@ def _text(value: str) -> Any:
     text = value.strip()
     if not text or text[0] not in FIRST_CHARACTERS:
         return text
-    if _NUMERIC_TEXT.fullmatch(text):
+    if NUMERIC_TEXT.fullmatch(text):
         return Decimal(text)
     if (nanoseconds := temporal.parse_instant(text)) is not None:
         return INSTANT, nanoseconds

@@ -1,4 +1,4 @@
-"""The matching rules read literally, trying every column pairing and every row order. Shares no code with the matcher."""
+"""The matching rules read literally: it tries every pairing and every order, and shares no code with the matcher."""
 
 import math
 import re

@@ -11,7 +11,7 @@ from eval_pipeline.sql.solver.closeness import Classes, bounds, cells_equal, pai
 from eval_pipeline.sql.solver.columns import Column
 
 MAX_NEAR_PAIRS = 20_000_000
-_MAX_ESTIMATED_PAIRS = 200_000
+_MAX_ESTIMATED_PAIRS = 20_000
 
 Rows = tuple[np.ndarray, np.ndarray]
 """An array for the gold and one for the answer."""

@@ -1,5 +1,6 @@
 """Reads long columns of the common types with no loop over their cells, to the same arrays as `from_cells`."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
@@ -15,12 +16,11 @@ from eval_pipeline.sql import arrow_cells, temporal
 from eval_pipeline.sql.cells import Float32
 from eval_pipeline.sql.solver import columns, fingerprints
 from eval_pipeline.sql.solver.columns import FARTHEST, MICRO, NUMBER, RELATIVE, Column
-from eval_pipeline.sql.values import FIRST_CHARACTERS
+from eval_pipeline.sql.values import FIRST_CHARACTERS, NUMERIC_TEXT
 
 _MAYBE_TYPED = np.isin(np.arange(256), list(FIRST_CHARACTERS.encode()))
 _MAYBE_SPACE = (np.arange(256) <= ord(" ")) | (np.arange(256) >= 128)
-_TYPED_TEXT = r"^[-+.0-9][-+.:0-9 eETZUC]*$"
-"""Every number, date and time matches this."""
+_TYPED_TEXT = f"^({NUMERIC_TEXT.pattern}|{temporal.INSTANT_TEXT.pattern}|{temporal.CLOCK_TEXT.pattern})$"
 _CASTS = (
     (r"^-?(0|[1-9]\d{0,17})$", pa.int64()),
     (r"^-?(0|[1-9]\d{0,11})\.\d{1,6}$", pa.decimal128(18, 6)),
@@ -49,8 +49,7 @@ def from_arrow(data: Any) -> Column:
         array = array.cast(array.type.value_type)
     if types.is_string(array.type) or types.is_string_view(array.type):
         array = array.cast(pa.large_string())
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    array = arrow_cells.in_one_piece(array)
     column = _read(array) if array.null_count < len(array) else None
     return _with_nulls(array, column) if column else columns.from_cells(arrow_cells.read(array))
 
@@ -208,19 +207,23 @@ def _texts(array: Any) -> Column:
 
 
 def _read_typed_text(column: Column, texts: Any, rows: np.ndarray) -> None:
-    def fitting(pattern: str) -> np.ndarray:
-        held = texts if len(rows) == len(texts) else arrow_cells.take(texts, rows)
-        return _mask(pc.match_substring_regex(held, pattern))
+    def among(rows: np.ndarray) -> Any:
+        return texts if len(rows) == len(texts) else arrow_cells.take(texts, rows)
 
-    rows = rows[fitting(_TYPED_TEXT)]
+    def fitting(pattern: str) -> np.ndarray:
+        return _mask(pc.match_substring_regex(among(rows), pattern))
+
+    # Each pattern is a pass over the text, so the first cell decides whether to start by dropping what fits none.
+    if not re.match(_TYPED_TEXT, texts[rows[0]].as_py()):
+        rows = rows[fitting(_TYPED_TEXT)]
     for pattern, kind in _CASTS:
         if len(rows) and (fits := fitting(pattern)).any():
             try:
-                typed = arrow_cells.take(texts, rows[fits]).cast(kind)
+                typed = among(rows[fits]).cast(kind)
             except pa.ArrowInvalid:  # A day that its month does not have.
                 continue
             _patch(column, rows[fits], from_arrow(typed))
             rows = rows[~fits]
-    if len(rows):
-        distinct = arrow_cells.take(texts, rows).dictionary_encode()
+    if len(rows) and len(rows := rows[fitting(_TYPED_TEXT)]):
+        distinct = among(rows).dictionary_encode()
         _patch(column, rows, columns.from_cells(distinct.dictionary.to_pylist()), _numbers(distinct.indices, "i4"))

@@ -103,6 +103,13 @@ def compatible(a: Column, b: Column) -> bool:
     return bool(_within(a.sorted_positions, b.sorted_positions, absolute, relative).all())
 
 
+def distance(a: Column, b: Column) -> float:
+    """About how far apart the numbers of two compatible columns lie. Zero when their lengths differ."""
+    if len(a) != len(b) or a.identity_total == b.identity_total:
+        return 0.0
+    return float(np.abs(_sample(a.sorted_positions) - _sample(b.sorted_positions)).sum())
+
+
 def overlap(a: Column, b: Column) -> float:
     """About what share of the first column's cells occur in the second."""
     if a.strict and b.strict:

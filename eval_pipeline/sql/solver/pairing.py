@@ -4,14 +4,15 @@ Rows get a colour from the columns paired so far, and the colours narrow each re
 that leaves open is guessed, and a failed guess rules out its mirror images.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from eval_pipeline.sql.solver.alignment import Alignment, Rows, SearchLimitError
-from eval_pipeline.sql.solver.closeness import Classes, compatible, contained, identical
+from eval_pipeline.sql.solver.closeness import Classes, compatible, contained, distance, identical
 from eval_pipeline.sql.solver.columns import Column
 from eval_pipeline.sql.solver.fingerprints import combine, total
 from eval_pipeline.sql.solver.tables import Table
@@ -34,6 +35,10 @@ def find_pairing(gold: Table, actual: Table, classes: Classes, budget: int | Non
     if pairing is None and not all(column.strict for column in gold.columns + actual.columns):
         return _Search(gold, actual, classes, budget).run()
     return pairing
+
+
+def _wanted(options: Options) -> set[int]:
+    return {other for choices in options.values() for other in choices}
 
 
 def _components(options: Options) -> list[tuple[list[int], set[int]]]:
@@ -104,15 +109,22 @@ class _Search:
             choices = [other for other, candidate in enumerate(actual.columns) if fits(column, candidate)]
             if not choices:
                 return None
-            options[at] = sorted(choices, key=lambda other: (actual.names[other] != gold.names[at], other != at))
+            options[at] = sorted(choices, key=partial(self._unlikeness, at)) if len(choices) > 1 else choices
         for own, theirs in _components(options):
             if len(own) > len(theirs):
                 return None
             columns = [gold.columns[at] for at in own] + [actual.columns[at] for at in theirs]
             self._codes |= self._classes.of(columns) if self._classes else {each: each.identity for each in columns}
 
-        stack: list[Iterator[_State]] = [iter([_State({}, options, (gold.groups, actual.groups))])]
+        def start(options: Options) -> list[Iterator[_State]]:
+            return [iter([_State({}, options, (gold.groups, actual.groups))])]
+
+        stack = start(options)
+        # Looking at all pairs of columns pays only once guessing has cost as much.
+        restart_at = self._budget - 2 * len(actual.columns) ** 2 * (len(gold) + _LEAST_COST)
         while stack:
+            if self._same_length and self._budget < restart_at:
+                stack, restart_at = start(self._with_like_neighbours(options)), 0
             state = next(stack[-1], None)
             if state is None:
                 stack.pop()
@@ -122,6 +134,10 @@ class _Search:
                 if state.options and (not self._misled or self._holds(state.pairing)):
                     stack.append(self._branches(state))
         return None
+
+    def _unlikeness(self, own: int, other: int) -> tuple[bool, float, bool]:
+        renamed = self._gold.names[own] != self._actual.names[other]
+        return renamed, distance(self._gold.columns[own], self._actual.columns[other]), own != other
 
     def _spend(self, cells: int) -> None:
         self._budget -= cells + _LEAST_COST
@@ -197,9 +213,8 @@ class _Search:
 
     def _surviving(self, state: _State) -> Options:
         """The options whose cells agree within each colour of rows."""
-        wanted = {other for choices in state.options.values() for other in choices}
         gold = ((at, self._paint(state.colours[0], self._gold.columns[at])) for at in state.options)
-        actual = ((at, self._paint(state.colours[1], self._actual.columns[at])) for at in wanted)
+        actual = ((at, self._paint(state.colours[1], self._actual.columns[at])) for at in _wanted(state.options))
         if self._same_length:
             totals = {at: total(colours) for at, colours in actual}
             own_totals = {at: total(colours) for at, colours in gold}
@@ -213,6 +228,25 @@ class _Search:
             colours.sort()
             surviving[at] = [other for other in state.options[at] if contained(colours, ordered[other])]
         return surviving
+
+    def _with_like_neighbours(self, options: Options) -> Options:
+        """The options that stand to some other answer columns as the gold column does to all other gold columns."""
+
+        def relations(table: Table, among: Collection[int]) -> dict[int, dict[int, int]]:
+            found = {}
+            for at in among:
+                colours = self._paint(table.groups, table.columns[at])
+                found[at] = {other: total(self._paint(colours, table.columns[other])) for other in among}
+            return found
+
+        live = _wanted(options)
+        gold = {at: Counter(row.values()) for at, row in relations(self._gold, options).items()}
+        actual = relations(self._actual, live)
+        while True:
+            offered = {at: Counter(actual[at][other] for other in live) for at in live}
+            options = {at: [other for other in options[at] if gold[at] <= offered[other]] for at in options}
+            if live == (live := _wanted(options)):
+                return options
 
     def _branches(self, state: _State) -> Iterator[_State]:
         """Each way to pair the most constrained column. A later one is asked for only when the earlier ones failed."""
