@@ -1,65 +1,145 @@
 """eval-pipeline release"""
 
+import json
 import time
-from typing import TYPE_CHECKING
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from eval_pipeline.cli.options import EvaluationId, SuiteFile
+from eval_pipeline.model.errors import InputError, RefusedError
 
 if TYPE_CHECKING:
-    from eval_pipeline.model.history import Release
+    from eval_pipeline.stages.actions import Actions
+    from eval_pipeline.stages.standing import Stage
 
 app = typer.Typer(help="Show or change what is rolled out.", no_args_is_help=True, rich_markup_mode=None)
 
+_STAGES = {
+    "baseline": "1 of 3, the baseline for all",
+    "internal": "2 of 3, the candidate on request for internal users",
+    "default": "3 of 3, the candidate by default",
+}
+
+
+class StageName(StrEnum):
+    INTERNAL = "internal"
+    DEFAULT = "default"
+
 
 @app.command()
-def status(suite: SuiteFile) -> None:
-    """Show the released engine, and the releases before it."""
+def status(
+    suite: SuiteFile,
+    max_age: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Exit 1 unless an evaluation is this recent, such as 36h.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what is rolled out, its actions, and the releases before it."""
+    from eval_pipeline.engines.base import parse_duration
+    from eval_pipeline.stages.actions import Actions
+    from eval_pipeline.stages.triggers import last_measured
     from eval_pipeline.store.store import Store
     from eval_pipeline.suites.suite import load_suite
 
+    try:
+        limit = None if max_age is None else parse_duration(max_age).total_seconds()
+    except ValueError as error:
+        raise InputError(f"--max-age {error}") from None
     loaded = load_suite(suite)
     with Store() as store:
-        history = store.releases(loaded.name)
-    typer.echo(f"{loaded.name}: {_describe(history[-1] if history else None)}")
-    for release in reversed(history):
-        moment = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(release.created_at))
-        typer.echo(
-            f"  {moment}  {release.action:8}  {release.engine or 'nothing'}  {release.evaluation or ''}".rstrip()
-        )
+        actions, newest = Actions(loaded, store), last_measured(loaded, store)
+    standing = actions.standing
+    verdict = newest and newest.verdict and newest.verdict.verdict
+    if as_json:
+        last = newest and {"evaluation_id": newest.id, "created_at": newest.created_at, "verdict": verdict}
+        history = [{"stage": stage, **vars(release)} for stage, release in standing.history]
+        shown = {"actions": actions.outcomes, "last_evaluation": last, "history": history}
+        typer.echo(json.dumps(standing.to_dict() | shown, indent=2))
+    else:
+        _show(actions)
+        typer.echo(f"Last evaluation: {f'{newest.id}, {_moment(newest.created_at)}, {verdict}' if newest else 'none'}")
+        for stage, it in reversed(standing.history):
+            line = (
+                f"{_moment(it.created_at)}  {it.action:8}  {stage:8}  {it.engine or 'nothing'}  {it.evaluation or ''}"
+            )
+            typer.echo(f"  {line.rstrip()}")
+    if limit is not None and (newest is None or time.time() - newest.created_at > limit):
+        raise RefusedError(f"no evaluation of the whole suite '{loaded.name}' has finished in the last {max_age}")
 
 
 @app.command()
-def promote(suite: SuiteFile, evaluation_id: EvaluationId = None) -> None:
+def promote(
+    suite: SuiteFile,
+    evaluation_id: EvaluationId = None,
+    stage: Annotated[StageName, typer.Option(help="On request for internal users, or for all.")] = StageName.DEFAULT,
+) -> None:
     """Release the candidate, if the stored evidence allows it."""
-    from eval_pipeline.defs.in_process import materialise
+    from eval_pipeline.stages import rollout
+    from eval_pipeline.stages.actions import Actions
     from eval_pipeline.stages.evaluation import Evaluation
-    from eval_pipeline.stages.rollout import newest_full
     from eval_pipeline.store.store import Store
     from eval_pipeline.suites.suite import load_suite
 
     loaded = load_suite(suite)
     with Store() as store:
-        evaluation = Evaluation.stored(loaded, store, evaluation_id) if evaluation_id else newest_full(loaded, store)
-        if error := materialise(evaluation, only_rollout=True):
-            raise error
-        typer.echo(f"{loaded.name}: {_describe(store.current_release(loaded.name))}")
+        evaluation = (
+            Evaluation.stored(loaded, store, evaluation_id) if evaluation_id else rollout.newest_full(loaded, store)
+        )
+        if stage is StageName.INTERNAL:
+            rollout.promote(evaluation, "internal")
+        else:
+            from eval_pipeline.defs.in_process import materialise
+
+            if error := materialise(evaluation, only_rollout=True):
+                raise error
+        _show(Actions(loaded, store))
 
 
 @app.command()
-def rollback(suite: SuiteFile) -> None:
-    """Return to the release before the current one."""
+def rollback(
+    suite: SuiteFile,
+    stage: Annotated[StageName | None, typer.Option(help="With internal, leave everyone else's engine be.")] = None,
+) -> None:
+    """Return to the release before the current one, and undo the actions."""
+    from eval_pipeline.stages.actions import Actions
     from eval_pipeline.stages.rollout import roll_back
     from eval_pipeline.store.store import Store
     from eval_pipeline.suites.suite import load_suite
 
     loaded = load_suite(suite)
     with Store() as store:
-        typer.echo(f"{loaded.name}: {_describe(roll_back(loaded, store))}")
+        roll_back(loaded, store, cast("Stage | None", stage and stage.value))
+        _show(Actions(loaded, store))
 
 
-def _describe(release: "Release | None") -> str:
-    if release is None or release.engine is None:
-        return "nothing is released"
-    return f"{release.engine} is released, on evaluation {release.evaluation}"
+@app.command()
+def apply(
+    suite: SuiteFile, again: Annotated[bool, typer.Option("--again", help="Also repeat those that are done.")] = False
+) -> None:
+    """Carry out the actions that failed or are pending."""
+    from eval_pipeline.stages.rollout import apply_actions
+    from eval_pipeline.store.store import Store
+    from eval_pipeline.suites.suite import load_suite
+
+    loaded = load_suite(suite)
+    with Store() as store:
+        _show(apply_actions(loaded, store, again=again))
+
+
+def _show(actions: "Actions") -> None:
+    from eval_pipeline.reports.terminal import plain
+
+    standing = actions.standing
+    lines = [standing.describe(), f"Stage {_STAGES[standing.stage]}"]
+    for title, released in (("Default", standing.default), ("Internal", standing.internal)):
+        if released:
+            lines += [f"{title}: {released.engine}", f"  settings {json.dumps(released.plan.settings)}"]
+            lines += [f"  prompt {name}: {it.source} at {it.version}" for name, it in released.plan.prompts.items()]
+    lines += [f"Action {name}: {outcome}" for name, outcome in actions.outcomes.items()]
+    typer.echo(plain("\n".join(lines)).plain)
+
+
+def _moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))

@@ -1,10 +1,77 @@
-"""To be written."""
+"""What a suite declares beyond its evaluation: a schedule, a sensor, publishing and the check for a drop."""
 
 import dagster as dg
 
+from eval_pipeline.defs import metadata, tags
 from eval_pipeline.defs.keys import Keys
+from eval_pipeline.defs.sensor import build_sensor
 from eval_pipeline.defs.session import Session
+from eval_pipeline.stages.drift import drift
+from eval_pipeline.stages.publish import describe, publish
 
 
 def automation(session: Session, keys: Keys) -> dg.Definitions:
-    return dg.Definitions()
+    settings = session.suite.settings
+    job = f"{keys.group}_{'release' if settings.rollout.auto else 'evaluate'}"
+    schedules, checks = [], []
+    if schedule := settings.schedule:
+        checks.append(_drift_check(session, keys))
+        schedules.append(
+            dg.ScheduleDefinition(
+                name=f"{keys.group}_nightly",
+                job_name=job,
+                cron_schedule=schedule.cron,
+                execution_timezone=schedule.timezone,
+                tags={tags.SUITE: keys.group, tags.TRIGGER: "schedule"},
+                default_status=dg.DefaultScheduleStatus.RUNNING,
+                description=f"Asks every engine of {settings.name} afresh.",
+            )
+        )
+    watched = settings.sensors.prompts or settings.sensors.gold or settings.schedule
+    published = settings.publish.langfuse or settings.publish.langsmith or settings.notify
+    return dg.Definitions(
+        assets=[_publication(session, keys)] if published else [],
+        asset_checks=checks,
+        schedules=schedules,
+        sensors=[build_sensor(session.suite, keys.group, job)] if watched else [],
+    )
+
+
+def _publication(session: Session, keys: Keys) -> dg.AssetsDefinition:
+    key = dg.AssetKey([keys.group, "publication"])
+    delivered = dg.AssetCheckSpec("delivered", asset=key, description="Every service confirmed what it was sent.")
+
+    @dg.asset(key=key, deps=[keys.report], group_name=keys.group, check_specs=[delivered])
+    def publication(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+        """Scores, experiments and notifications, whatever the verdict. Materialise it again to retry what failed."""
+        with session.step(context.run) as evaluation:
+            deliveries = publish(evaluation)
+            rows = [[it.title, "done" if it.done else "FAILED", it.detail] for it in deliveries]
+            links = {it.title: dg.MetadataValue.url(it.link) for it in deliveries if it.link}
+            result = metadata.materialised(
+                key, evaluation, {"deliveries": metadata.table(["to", "", ""], rows), **links}
+            )
+            # A warning, since an outage of a tracing service must not fail the run that reached the verdict.
+            check = dg.AssetCheckResult(
+                passed=all(delivery.done for delivery in deliveries),
+                severity=dg.AssetCheckSeverity.WARN,
+                metadata={"outcome": dg.MetadataValue.text("\n".join(describe(evaluation)))},
+            )
+        return dg.MaterializeResult(
+            asset_key=key, metadata=result.metadata, data_version=result.data_version, check_results=[check]
+        )
+
+    return publication
+
+
+def _drift_check(session: Session, keys: Keys) -> dg.AssetChecksDefinition:
+    @dg.asset_check(asset=keys.report, name="drift")
+    def no_drop(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        """The engine in service scores no significantly less than in its earlier runs."""
+        with session.step(context.run) as evaluation:
+            found = drift(evaluation)
+            shown = metadata.of_check(evaluation, found)
+        del shown["verdict"]
+        return dg.AssetCheckResult(passed=found.passed, metadata=shown)
+
+    return no_drop

@@ -5,12 +5,18 @@ Dagster runs a downstream asset past a failed check in several ways, so nothing 
 
 import time
 
+from filelock import BaseFileLock, FileLock
+
 from eval_pipeline.model.errors import RefusedError
 from eval_pipeline.model.history import Release
+from eval_pipeline.model.home import home
+from eval_pipeline.stages.actions import Actions
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.gate import weigh
 from eval_pipeline.stages.gating.evidence import Evidence
+from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.stages.planning import draft
+from eval_pipeline.stages.standing import Released, Stage, Standing, track
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite, load_suite
 
@@ -23,44 +29,99 @@ def newest_full(suite: Suite, store: Store) -> Evaluation:
     return Evaluation(suite, store, next((entry for entry in entries if not entry.plan.partial), entries[0]))
 
 
-def promote(evaluation: Evaluation) -> Release:
-    if reason := _objection(evaluation):
-        raise RefusedError(f"not released: evaluation {evaluation.id} {reason}")
-    store, verdict = evaluation.store, evaluation.entry.verdict
-    assert verdict
-    current = store.current_release(evaluation.entry.suite)
-    if current and current.evaluation == evaluation.id:
-        return current
-    release = Release(time.time(), "promote", verdict.candidate, evaluation.id)
-    store.add_release(evaluation.entry.suite, release)
-    return release
+def promote(evaluation: Evaluation, stage: Stage = "default", *, automatic: bool = False) -> Standing:
+    """Records the release, then carries out the suite's actions. One that fails raises, and the release stands."""
+    # The file as it stands, without what the command line changed.
+    suite, store = load_suite(evaluation.suite.path), evaluation.store
+    with _alone(suite):
+        actions = Actions(suite, store)
+        current = actions.standing.at(stage)
+        already = current is not None and current.evaluation == evaluation.id
+        # The actions that did succeed may have moved a label, and so have outdated the evidence.
+        if not (already and actions.outstanding):
+            reason = _objection(evaluation, suite, stage) or (automatic and _needs_a_person(evaluation, suite))
+            if reason:
+                raise RefusedError(f"not released: evaluation {evaluation.id} {reason}")
+        assert evaluation.entry.verdict
+        name = str(evaluation.entry.verdict.candidate)
+        unchanged = current is not None and current.plan.fingerprint == evaluation.plan.engines[name].fingerprint
+        # Releasing the same engine every night would let the bar sink, and leave a rollback nothing to return to.
+        if not already and not (automatic and unchanged):
+            suite.origin.require_variables("rollout")
+            store.add_release(track(suite.name, stage), Release(time.time(), "promote", name, evaluation.id))
+            actions = Actions(suite, store)
+        actions.apply()
+        return actions.standing
 
 
-def roll_back(suite: Suite, store: Store) -> Release:
-    """Returns to the release before the current one, or to none."""
-    stack: list[Release] = []
-    for release in store.releases(suite.name):
-        stack = [*stack, release] if release.action == "promote" else stack[:-1]
-    if not stack:
-        raise RefusedError(f"the suite '{suite.name}' has no release to roll back")
-    engine, evaluation = (stack[-2].engine, stack[-2].evaluation) if len(stack) > 1 else (None, None)
-    release = Release(time.time(), "rollback", engine, evaluation)
-    store.add_release(suite.name, release)
-    return release
+def roll_back(suite: Suite, store: Store, stage: Stage | None = None) -> Standing:
+    """Returns to the release before the current one, or to none. It needs no evidence."""
+    with _alone(suite):
+        standing = Standing.of(suite, store)
+        stage = stage or ("internal" if standing.internal and not standing.default else "default")
+        if standing.at(stage) is None:
+            raise RefusedError(
+                f"the suite '{suite.name}' has no {'internal ' * (stage == 'internal')}release to roll back"
+            )
+        earlier = _replay(store.releases(suite.name))[0][:-1] if stage == "default" else []
+        engine, evaluation = (earlier[-1].engine, earlier[-1].evaluation) if earlier else (None, None)
+        store.add_release(track(suite.name, stage), Release(time.time(), "rollback", engine, evaluation))
+        actions = Actions(suite, store)
+        actions.apply()
+        return actions.standing
 
 
-def _objection(evaluation: Evaluation) -> str | None:
+def apply_actions(suite: Suite, store: Store, *, again: bool = False) -> Actions:
+    with _alone(suite):
+        actions = Actions(suite, store)
+        actions.apply(again=again)
+        return actions
+
+
+def _alone(suite: Suite) -> BaseFileLock:
+    return FileLock(home() / "locks" / f"rollout-{suite.name}.lock")
+
+
+def _replay(history: list[Release]) -> tuple[list[Release], list[Release]]:
+    """The promotions that stand, and those that were rolled back."""
+    standing: list[Release] = []
+    undone = []
+    for release in history:
+        if release.action == "promote":
+            standing.append(release)
+        elif standing:
+            undone.append(standing.pop())
+    return standing, undone
+
+
+def _needs_a_person(evaluation: Evaluation, suite: Suite) -> str | None:
+    assert suite.gate
+    if not suite.settings.rollout.auto:
+        return "ran by itself, and the suite no longer has `rollout.auto`"
+    store, fingerprint = evaluation.store, evaluation.plan.engines[suite.gate.candidate].fingerprint
+    standing, undone = _replay(store.releases(suite.name))
+
+    def is_candidate(release: Release) -> bool:
+        released = Released.of(release, store)
+        return released is not None and released.plan.fingerprint == fingerprint
+
+    if any(map(is_candidate, undone)) and not any(map(is_candidate, standing[-1:])):
+        return f"says go, but this very {suite.gate.candidate} was rolled back. Only `release promote` brings it back."
+    return None
+
+
+def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None:
+    """Internal users are how missing evidence is gathered, so for them only a no-go stands in the way."""
     entry, plan = evaluation.entry, evaluation.plan
+    enough = ("go",) if stage == "default" else ("go", "inconclusive")
     if entry.state != "finished" or entry.verdict is None:
         return "did not finish"
     if plan.partial:
         return f"is partial ({', '.join(plan.partial)})"
-    if entry.verdict.verdict != "go":
+    if entry.verdict.verdict not in enough:
         return " ".join(
             [f"has the verdict {entry.verdict.verdict}.", *(entry.verdict.reasons or [entry.verdict.summary])]
         )
-    # The file as it stands, without what the command line changed.
-    suite = load_suite(evaluation.suite.path)
     gate = suite.gate
     if gate is None or (gate.candidate, gate.baseline) != (entry.verdict.candidate, entry.verdict.baseline):
         return "is about other engines than the gate in the suite file names"
@@ -72,19 +133,20 @@ def _objection(evaluation: Evaluation) -> str | None:
         return (
             f"is stale: its answers are {age / 3600:,.0f} hours old, past the rollout's max_age. Run the suite again."
         )
-    if later := _later_failure(evaluation, gate.candidate):
+    if in_doubt(evaluation.store, entry, gate.candidate):
+        return f"does not confirm which prompt versions {gate.candidate} used"
+    if later := _later_failure(evaluation, gate.candidate, enough):
         return f"is superseded by evaluation {later}, which did not say go"
     evidence = Evidence.of(Evaluation(suite, evaluation.store, entry, evaluation.cases), gate)
-    if reasons := weigh(evidence).reasons:
-        return " ".join(["does not pass the gate in the suite file.", *reasons])
-    if reasons := weigh(evidence.pooled()).reasons:
-        return " ".join(
-            [f"says go, but not together with the other evaluations of the same {gate.candidate}.", *reasons]
-        )
+    if (alone := weigh(evidence)).verdict not in enough:
+        return " ".join(["does not pass the gate in the suite file.", *alone.reasons])
+    if (pooled := weigh(evidence.pooled())).verdict not in enough:
+        together = f"passes, but not together with the other evaluations of the same {gate.candidate}."
+        return " ".join([together, *pooled.reasons])
     return None
 
 
-def _later_failure(evaluation: Evaluation, candidate: str) -> str | None:
+def _later_failure(evaluation: Evaluation, candidate: str, enough: tuple[str, ...]) -> str | None:
     fingerprint = evaluation.plan.engines[candidate].fingerprint
     for entry in evaluation.store.entries(evaluation.entry.suite, state="finished"):
         if entry.id == evaluation.id:
@@ -96,7 +158,8 @@ def _later_failure(evaluation: Evaluation, candidate: str) -> str | None:
             and engine
             and engine.fingerprint == fingerprint
             and not entry.plan.partial
-            and verdict.verdict != "go"
+            and verdict.verdict not in enough
+            and not in_doubt(evaluation.store, entry, str(verdict.candidate))
         ):
             return entry.id
     return None

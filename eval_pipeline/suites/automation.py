@@ -1,19 +1,170 @@
-"""To be written."""
+"""The keys of a suite about running by itself, publishing and releasing."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, NonNegativeInt, StringConstraints, model_validator
 
 from eval_pipeline.engines.base import Duration
-from eval_pipeline.model.settings import Settings
+from eval_pipeline.model.case import Name
+from eval_pipeline.model.settings import Settings, SuitePath
+from eval_pipeline.tracking.services import LangfuseService, LangSmithService
+from eval_pipeline.tracking.webhooks import Webhook
+
+Event = Literal["go", "no_go", "inconclusive", "failed", "drop"]
+
+
+def _cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        valid = len(text.split()) == 5 and CronSim(text, datetime.now(UTC))
+    except CronSimError:
+        valid = False
+    if not valid:
+        raise ValueError("must be a cron expression of five fields, such as '0 2 * * *'")
+    return text
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must name a time zone, such as UTC or Europe/Berlin") from None
+    return name
+
+
+def _movable(label: str) -> str:
+    if label == "latest":
+        raise ValueError("cannot be 'latest', which Langfuse moves by itself")
+    return label
+
+
+def _score_name(template: str) -> str:
+    rest = template.replace("{engine}", "").replace("{scorer}", "")
+    if "{scorer}" not in template or "{" in rest or "}" in rest:
+        raise ValueError("must hold {scorer}, and can hold {engine}")
+    return template
+
+
+Label = Annotated[Name, AfterValidator(_movable)]
+
+
+class Schedule(Settings):
+    """Runs that ask every engine afresh."""
+
+    cron: Annotated[str, AfterValidator(_cron)] = "0 2 * * *"
+    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    drop_alpha: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    """The level at which a drop against earlier runs is significant, and so the share of nights with a false alarm."""
+
+
+class Sensors(Settings):
+    """The changes that re-run the suite, and how runs that broke are retried."""
+
+    prompts: bool = False
+    """Run when the version or the text of a prompt changes."""
+    gold: bool = False
+    """Run, at most once a day, when trusted gold was added."""
+    every: Duration = timedelta(seconds=30)
+    """The time between looks."""
+    reuse_for: Duration | None = None
+    """In these runs, an engine that did not change reuses answers up to this age, even if it has no `version`."""
+    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    """Further tries of a sensor's or the schedule's run that broke before its verdict."""
+    retry_after: Duration = timedelta(minutes=5)
+    """The wait before the first retry. It doubles with each."""
+
+
+class Destination(Settings):
+    score_name: Annotated[str, AfterValidator(_score_name)] = "{engine}.{scorer}"
+    """The name of each score on an agent's own trace."""
+    text: bool | None = None
+    """Also send answers' text and scorers' reasons. By default only with no warehouse, whose rows they may quote."""
+
+
+class ToLangfuse(Destination):
+    """A score on each agent trace, and an experiment for each engine on the cases from a Langfuse dataset."""
+
+    experiments: bool = True
+
+
+class ToLangSmith(Destination):
+    """The cases as a dataset, and an experiment with feedback for each engine."""
+
+    dataset: Name | None = None
+    """By default, the suite's name."""
+    project: Name | None = None
+    """The project that the agents trace to. With it, their own traces get feedback too."""
+
+
+class Publish(Settings):
+    """Where each finished evaluation is sent."""
+
+    langfuse: ToLangfuse | None = None
+    langsmith: ToLangSmith | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_alone(cls, value: object) -> object:
+        """A service that is named with no options is still named."""
+        if isinstance(value, str | list):
+            return {str(name): {} for name in ([value] if isinstance(value, str) else value)}
+        if isinstance(value, dict):
+            return {name: {} if it is None or it is True else it for name, it in value.items() if it is not False}
+        return value
+
+
+class Notify(Settings):
+    """Who hears of a bad result."""
+
+    webhook: Webhook = Field(repr=False)
+    """It gets a message in the form of Slack's incoming webhooks."""
+    when: tuple[Event, ...] = ("no_go", "inconclusive", "failed", "drop")
 
 
 class Rollout(Settings):
-    """When an evaluation may be released."""
+    """When an evaluation may be released, and what a release does."""
 
+    auto: bool = False
+    """Release on a go in scheduled and sensor runs."""
     max_age: Duration = timedelta(days=7)
     """The age past which answers are too old to release on."""
+    env_file: SuitePath | None = None
+    """A file of NAME=value lines in which to name the engine. Its other lines are kept."""
+    env_variable: Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] = "AGENT_ENGINE"
+    prompt_label: Label | None = None
+    """The Langfuse label to put on the released prompt versions."""
+    internal_prompt_label: Label | None = None
+    """The Langfuse label for the versions that internal users can ask for."""
+    webhook: Webhook | None = Field(default=None, repr=False)
+    """It is told of every promotion and rollback."""
+
+    @model_validator(mode="after")
+    def _two_labels(self) -> Self:
+        if self.prompt_label and self.prompt_label == self.internal_prompt_label:
+            raise ValueError("has the same label for internal users as for everyone")
+        return self
 
 
 class Automation(Settings):
     """The keys of a suite about running by itself, publishing and releasing."""
 
-    rollout: Rollout = Rollout()
+    langfuse: LangfuseService = Field(default_factory=LangfuseService)
+    langsmith: LangSmithService = Field(default_factory=LangSmithService)
+    trace_wait: Duration = timedelta(seconds=90)
+    """How long after an answer its trace may take to appear in Langfuse."""
+    schedule: Schedule | None = None
+    sensors: Sensors = Field(default_factory=Sensors)
+    publish: Publish = Field(default_factory=Publish)
+    notify: Notify | None = None
+    rollout: Rollout = Field(default_factory=Rollout)
+
+    @model_validator(mode="after")
+    def _has_what_it_watches(self) -> Self:
+        if self.rollout.auto and getattr(self, "gate", None) is None:
+            raise ValueError("needs a `gate` for `rollout.auto`")
+        if self.sensors.prompts and not any(engine.prompts for engine in getattr(self, "engines", {}).values()):
+            raise ValueError("has `sensors.prompts`, and no engine with `prompts` to watch")
+        return self

@@ -1,0 +1,227 @@
+"""The sensor of a suite. It is one for prompts, gold and retries, so that two causes never pay for two runs."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import dagster as dg
+
+from eval_pipeline.defs import tags
+from eval_pipeline.defs.session import EVALUATION_TAG
+from eval_pipeline.model.digest import digest_of
+from eval_pipeline.model.errors import EvalPipelineError, InputError
+from eval_pipeline.model.history import Entry
+from eval_pipeline.stages import begin, triggers
+from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.gate import shortcoming
+from eval_pipeline.stages.notify import notify_failure
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import Suite, load_suite
+
+DAY_SECONDS = 24 * 3600
+SILENT_SECONDS = 3600
+"""A run that logs nothing for so long, and is not asking engines, was killed with whatever could have said so."""
+
+_RUNS_LOOKED_AT = 10
+
+
+def build_sensor(suite: Suite, group: str, job: str) -> dg.SensorDefinition:
+    options = suite.settings.sensors
+    causes = ["a prompt changes"] * options.prompts + ["trusted gold is added"] * options.gold + ["a run breaks"]
+
+    @dg.sensor(
+        name=f"{group}_changes",
+        job_name=job,
+        minimum_interval_seconds=max(1, round(options.every.total_seconds())),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description=f"Runs {suite.name} when {', or '.join(causes)}.",
+    )
+    def changes(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        try:
+            with Store() as store:
+                return _Tick(context, suite, store, group).decide()
+        except EvalPipelineError as error:
+            # The tick shows as failed. It has changed nothing, so the next one makes up for it.
+            raise dg.Failure(str(error)) from None
+
+    return changes
+
+
+@dataclass
+class _Tick:
+    context: dg.SensorEvaluationContext
+    suite: Suite
+    store: Store
+    group: str
+
+    def decide(self) -> dg.RunRequest | dg.SkipReason:
+        try:
+            self.suite = load_suite(self.suite.path, self.suite.overrides)
+        finally:
+            # A suite file that no longer loads is the likeliest reason that runs fail.
+            self._tell_of_failures()
+        if busy := self._busy():
+            return dg.SkipReason(busy)
+        return self._prompts() or self._retry() or self._gold() or dg.SkipReason(self._why_idle)
+
+    _why_idle = "Nothing has changed."
+
+    @cached_property
+    def runs(self) -> list[dg.RunRecord]:
+        """Those that started by themselves, newest first."""
+        return self._runs({}, _RUNS_LOOKED_AT)
+
+    @cached_property
+    def judged(self) -> Entry | None:
+        return triggers.last_verdict(self.suite, self.store)
+
+    @cached_property
+    def unjudged(self) -> dg.RunRecord | None:
+        """The newest run, if it ended with no verdict and no evaluation has reached one since."""
+        record = next(iter(self.runs), None)
+        if record is None or ((own := self._evaluation(record)) and own.entry.state == "finished"):
+            return None
+        return None if self.judged and self.judged.created_at > record.create_timestamp.timestamp() else record
+
+    def _prompts(self) -> dg.RunRequest | dg.SkipReason | None:
+        if not self.suite.settings.sensors.prompts:
+            return None
+        state = self._state
+        seen = self.judged and triggers.state_of(triggers.evaluated_prompts(self.judged))
+        if self.unjudged:
+            # What a broken run was about is left to the retries, which are bounded.
+            tried = self._evaluation(self.unjudged)
+            tag = self.unjudged.dagster_run.tags.get(tags.PROMPTS)
+            seen = triggers.state_of(triggers.evaluated_prompts(tried.entry)) if tried else tag or seen
+        if state == seen:
+            self.context.update_cursor(None)
+            return None
+        if (wait := self._cached_for(state)) > 0:
+            return dg.SkipReason(f"A prompt changed. An agent may keep the old one for {wait:.0f} s more.")
+        return self._request("prompts")
+
+    def _cached_for(self, state: str) -> float:
+        """The cursor only says since when this state has been seen. Losing it costs one more wait."""
+        noted, _, since = (self.context.cursor or "").partition(" ")
+        if noted != state or not since.isdecimal():
+            since = str(int(time.time()))
+            self.context.update_cursor(f"{state} {since}")
+        return int(since) + triggers.cache_seconds(self.suite) - time.time()
+
+    def _retry(self) -> dg.RunRequest | None:
+        record, options = self.unjudged, self.suite.settings.sensors
+        # Someone who cancels a run does not want it back.
+        if record is None or record.dagster_run.status is not dg.DagsterRunStatus.FAILURE:
+            return None
+        run, tries = record.dagster_run, _retries_before(record)
+        if tries >= options.retries:
+            self._why_idle = f"Run {run.run_id} broke, and no retry is left."
+            return None
+        ended = record.end_time or record.update_timestamp.timestamp()
+        if (wait := ended + options.retry_after.total_seconds() * 2**tries - time.time()) > 0:
+            self._why_idle = f"Run {run.run_id} broke, and is retried in {wait:.0f} s."
+            return None
+        further = {tags.RETRY: str(tries + 1)}
+        if (evaluation := self._evaluation(record)) and _resumable(evaluation):
+            further[EVALUATION_TAG] = evaluation.id
+        return self._request(run.tags[tags.TRIGGER], further)
+
+    def _gold(self) -> dg.RunRequest | None:
+        options = self.suite.settings.sensors
+        if not options.gold or (self.unjudged and self._will_retry(self.unjudged)):
+            return None
+        last = self._runs({tags.TRIGGER: "gold"}, 1)
+        if last and time.time() - last[0].create_timestamp.timestamp() < DAY_SECONDS:
+            return None
+        # What a run that broke for good has tried is not tried again before the next day.
+        if self.unjudged and time.time() - self.unjudged.create_timestamp.timestamp() < DAY_SECONDS:
+            tried = self._evaluation(self.unjudged)
+            if not tried or not triggers.gold_added(self.suite, self.store, tried.entry):
+                return None
+        return self._request("gold") if triggers.gold_added(self.suite, self.store, self.judged) else None
+
+    def _request(self, trigger: str, further: dict[str, str] | None = None) -> dg.RunRequest:
+        own = {tags.SUITE: self.group, tags.TRIGGER: trigger, **(further or {})}
+        if self.suite.settings.sensors.prompts:
+            own[tags.PROMPTS] = self._state
+        # A key is used once only, so it names the run before: a label that moves back is a new cause.
+        before = [record.dagster_run.run_id for record in self.runs[:1]], self.judged and self.judged.id
+        return dg.RunRequest(run_key=f"{trigger}-{digest_of(before, own)}", tags=own)
+
+    @cached_property
+    def _state(self) -> str:
+        return triggers.state_of(triggers.current_prompts(self.suite))
+
+    def _busy(self) -> str | None:
+        instance = self.context.instance
+        unfinished = [record for record in self.runs if not record.dagster_run.is_finished]
+        for record in unfinished:
+            run = record.dagster_run
+            events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+            heard = events[0].timestamp if events else record.update_timestamp.timestamp()
+            if run.status is dg.DagsterRunStatus.QUEUED or time.time() - heard < SILENT_SECONDS:
+                return f"Run {run.run_id} is in progress."
+        for entry in self.store.entries(self.suite.name, _RUNS_LOOKED_AT, state="running"):
+            try:
+                with Evaluation(self.suite, self.store, entry).exclusively():
+                    pass
+            except EvalPipelineError:
+                return f"Evaluation {entry.id} is asking its engines."
+        for record in unfinished:
+            instance.report_run_failed(record.dagster_run, "The run has been silent for an hour, and counts as killed.")
+        return "A run that fell silent counts as killed." if unfinished else None
+
+    def _tell_of_failures(self) -> None:
+        """The first failure and the last. One that cannot be told now is tried at each tick, for a day."""
+        for record in self.runs if self.suite.settings.notify else ():
+            run = record.dagster_run
+            old = time.time() - record.update_timestamp.timestamp() > DAY_SECONDS
+            if run.status is not dg.DagsterRunStatus.FAILURE or tags.NOTIFIED in run.tags or old:
+                continue
+            own = self._evaluation(record)
+            judged = own.entry.verdict if own and own.entry.state == "finished" else None
+            again = judged is None and self._will_retry(record)
+            # A verdict other than go fails its run too, and is told as what it is.
+            blocked = own and judged and judged.verdict != "go" and not shortcoming(own)
+            try:
+                if not blocked and not (again and _retries_before(record)):
+                    notify_failure(self.suite, f"{'It will be retried. ' * again}{self._cause(run)}")
+            except EvalPipelineError as error:
+                self.context.log.warning(f"Nobody was notified of run {run.run_id}: {error}")
+                return
+            self.context.instance.add_run_tags(run.run_id, {tags.NOTIFIED: "true"})
+
+    def _cause(self, run: dg.DagsterRun) -> str:
+        """Only our own messages are passed on: another error's text may hold anything."""
+        for event in self.context.instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
+            failure = event.get_dagster_event().step_failure_data.user_failure_data
+            if failure and failure.description:
+                return f"Run {run.run_id}: {failure.description}"
+        return f"Run {run.run_id} broke; `eval-pipeline ui` shows why."
+
+    def _will_retry(self, record: dg.RunRecord) -> bool:
+        failed = record.dagster_run.status is dg.DagsterRunStatus.FAILURE
+        return failed and _retries_before(record) < self.suite.settings.sensors.retries
+
+    def _runs(self, tagged: dict[str, str], limit: int) -> list[dg.RunRecord]:
+        wanted = dg.RunsFilter(tags={tags.SUITE: self.group, **tagged})
+        return list(self.context.instance.get_run_records(wanted, limit=limit))
+
+    def _evaluation(self, record: dg.RunRecord) -> Evaluation | None:
+        run, name = record.dagster_run, self.suite.name
+        entries = self.store.entries(name, 1, run_key=run.root_run_id or run.run_id)
+        entries = entries or self.store.entries(name, 1, id=run.tags.get(EVALUATION_TAG, ""))
+        return Evaluation(self.suite, self.store, entries[0]) if entries else None
+
+
+def _retries_before(record: dg.RunRecord) -> int:
+    return int(record.dagster_run.tags.get(tags.RETRY, 0))
+
+
+def _resumable(evaluation: Evaluation) -> bool:
+    """Not if the suite has changed since. An outage while finding that out must not cost the answers, so it raises."""
+    try:
+        begin.require_unchanged(evaluation)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,9 @@
+"""The tags of runs that start by themselves."""
+
+SUITE = "eval_pipeline/suite"
+TRIGGER = "eval_pipeline/trigger"
+"""schedule, prompts or gold. A retry keeps that of the run that broke."""
+PROMPTS = "eval_pipeline/prompts"
+"""The digest of the prompts that the sensor saw."""
+RETRY = "eval_pipeline/retry"
+NOTIFIED = "eval_pipeline/notified"

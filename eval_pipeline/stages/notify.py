@@ -1,0 +1,62 @@
+"""Tells the suite's webhook of a verdict, a drop or a run that failed."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from eval_pipeline.model.errors import EvalPipelineError, RefusedError
+from eval_pipeline.stages.drift import drift
+from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.gate import shortcoming
+from eval_pipeline.suites.suite import Suite
+from eval_pipeline.tracking.webhooks import post
+
+_WORDS = {"go": "GO", "no_go": "NO-GO", "inconclusive": "INCONCLUSIVE"}
+
+
+def events_of(evaluation: Evaluation) -> dict[str, str]:
+    """What the suite wants to hear of this evaluation, with the words for each. A partial run is nobody's news."""
+    wanted, verdict = evaluation.suite.settings.notify, evaluation.entry.verdict
+    if wanted is None or verdict is None or evaluation.plan.partial or shortcoming(evaluation):
+        return {}
+    events: dict[str, str] = {}
+    if verdict.checks:
+        events[verdict.verdict] = "\n".join([f"{_WORDS[verdict.verdict]}: {verdict.summary}", *verdict.reasons])
+    if not (found := drift(evaluation)).passed:
+        events["drop"] = f"DROP: {found.reason}"
+    return {event: words for event, words in events.items() if event in wanted.when}
+
+
+def notify(evaluation: Evaluation) -> str:
+    events = events_of(evaluation)
+    text = "\n".join([f"{evaluation.entry.suite}, evaluation {evaluation.id}", *events.values()])
+    _post(evaluation.suite, text, {"events": list(events), "evaluation_id": evaluation.id})
+    return " and ".join(events)
+
+
+def notify_failure(suite: Suite, cause: str) -> None:
+    if suite.settings.notify and "failed" in suite.settings.notify.when:
+        # What follows those words is one case's reason, and a database's error can quote a row.
+        before, words, _ = cause.partition("scored nothing")
+        _post(suite, f"{suite.name}\nFAILED: {before}{words}", {"events": ["failed"]})
+
+
+@contextmanager
+def notifying_failure(suite: Suite, *, unless: bool = False) -> Iterator[None]:
+    """A refused release is no failure: the verdict behind it has been told already."""
+    try:
+        yield
+    except Exception as error:
+        if not unless and not isinstance(error, RefusedError):
+            try:
+                notify_failure(suite, str(error) if isinstance(error, EvalPipelineError) else type(error).__name__)
+            except EvalPipelineError as unsent:
+                logging.getLogger(__name__).warning("Nobody was notified: %s", unsent)
+        raise
+
+
+def _post(suite: Suite, text: str, details: dict[str, Any]) -> None:
+    assert suite.settings.notify
+    suite.origin.require_variables("notify")
+    post(suite.settings.notify.webhook, text, {"suite": suite.name, **details})

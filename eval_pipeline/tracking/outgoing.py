@@ -1,0 +1,87 @@
+"""An engine's results in the form that is sent to a tracing service. It holds no warehouse rows."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from pydantic_core import to_json
+
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.digest import digest_of
+
+T = TypeVar("T")
+
+# Langfuse takes 5 MB in a request, and its SDK keeps a batch of scores under 1 MB.
+BATCH_BYTES = 900_000
+BATCH_ITEMS = 100
+
+
+@dataclass(frozen=True)
+class Item:
+    case: Case
+    repeat: int
+    expected: dict[str, Any]
+    output: dict[str, Any]
+    work: dict[str, Any]
+    """The answer's messages and files, when its text may be sent."""
+    status: str
+    failed: bool
+    """There is no answer, or it could not be judged."""
+    comment: str
+    scores: dict[str, float]
+    """By scorer. Empty when the result is not counted."""
+    parts: dict[str, float]
+    """All of the result's named scores."""
+    overall: float | None
+    figures: dict[str, float]
+    trace_id: str | None
+    """The agent's own trace."""
+    started: datetime
+    ended: datetime
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    engine: str
+    evaluation: str
+    created_at: datetime
+    metadata: dict[str, Any]
+    items: list[Item]
+    summary: dict[str, float]
+    score_name: str
+
+    def trace_scores(self) -> Iterator[tuple[Item, uuid.UUID, str, float]]:
+        """The id leaves out the evaluation: an answer that is reused or rescored keeps one score on its trace."""
+        for item in self.items:
+            for scorer, value in item.scores.items() if item.trace_id else ():
+                name = self.score_name.format(engine=self.engine, scorer=scorer)
+                yield item, stable_id(item.trace_id, item.case.id, item.repeat, self.engine, name), name, value
+
+    def id_of(self, item: Item, *part: str) -> uuid.UUID:
+        return stable_id(self.evaluation, self.engine, item.case.id, item.repeat, *part)
+
+    def item_scores(self, item: Item) -> dict[str, float]:
+        """Under the same names for every engine, so that experiments can be laid side by side."""
+        return item.parts | item.scores | ({} if item.overall is None else {"score": item.overall})
+
+
+def stable_id(*parts: Any) -> uuid.UUID:
+    """Sending a thing again under the same id overwrites it, and adds nothing."""
+    return uuid.UUID(digest_of(*parts), version=4)
+
+
+def batches(things: Sequence[T]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    size = 0
+    for thing in things:
+        own = len(to_json(thing))
+        if batch and (size + own > BATCH_BYTES or len(batch) == BATCH_ITEMS):
+            yield batch
+            batch, size = [], 0
+        batch.append(thing)
+        size += own
+    if batch:
+        yield batch
