@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from eval_pipeline.reports.report import Report
 from eval_pipeline.stages import begin
+from eval_pipeline.stages.ingest import ingest_traces
 from eval_pipeline.stages.pipeline import complete
 from eval_pipeline.stages.planning import Selection
 from eval_pipeline.store.store import Store
@@ -24,9 +25,12 @@ def evaluate(
     A no-go is a report like any other: read `report.gate.verdict`. Bad input raises InputError, before any engine
     is called. With `resume`, an unfinished evaluation is taken up where it stopped, if there is one.
     """
-    loaded = suite if isinstance(suite, Suite) else load_suite(suite)
+    loaded = suite if isinstance(suite, Suite) else load_suite(suite, engines=engines)
     selection = Selection(tuple(engines), tuple(tags), limit)
     with Store() as store:
-        evaluation = (resume and begin.resume(loaded, store, selection)) or begin.begin(loaded, store, selection)
+        evaluation = begin.resume(loaded, store, selection) if resume else None
+        if evaluation is None:
+            ingest_traces(loaded, store)
+            evaluation = begin.begin(loaded, store, selection)
         complete(evaluation)
     return Report(evaluation)

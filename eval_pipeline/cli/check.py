@@ -11,16 +11,20 @@ def check(suite: SuiteFile, engine: Engines = None, overrides: Overrides = None)
     """Try the warehouse, the prompts and one call to each engine."""
     from eval_pipeline.suites.suite import load_suite
 
-    loaded = load_suite(suite, overrides or ())
+    loaded = load_suite(suite, overrides or (), engine or ())
 
     from rich.console import Console
 
     from eval_pipeline.reports.terminal import plain
+    from eval_pipeline.stages.ingest import ingest_traces
     from eval_pipeline.stages.planning import Selection
     from eval_pipeline.stages.probe import probe
+    from eval_pipeline.store.store import Store
 
     console, failed = Console(file=sys.stdout), []
-    with redirect_stdout(sys.stderr):
+    with Store() as store, redirect_stdout(sys.stderr):
+        for tally in ingest_traces(loaded, store):
+            print(tally)
         for found in probe(loaded, Selection(tuple(engine or ()))):
             mark = plain("ok    ", "green") if found.works else plain("FAIL  ", "red")
             console.print(mark + plain(f"{found.subject}: {found.note}"), soft_wrap=True)

@@ -20,3 +20,6 @@ Overrides = Annotated[
 ]
 EvaluationId = Annotated[str | None, typer.Option("--evaluation", metavar="ID", help="By default, the newest.")]
 GateFlag = Annotated[bool, typer.Option("--gate", help="Exit 1 unless the verdict is go.")]
+LangfuseDataset = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Take the cases from this Langfuse dataset, and link the run to it.")
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from eval_pipeline.cli.options import EvaluationId, GateFlag, Out, Overrides, SuiteFile
+from eval_pipeline.cli.options import EvaluationId, GateFlag, LangfuseDataset, Out, Overrides, SuiteFile
 from eval_pipeline.model.errors import EvalPipelineError
 
 
@@ -22,11 +22,14 @@ def report(
     ] = None,
     gate: GateFlag = False,
     overrides: Overrides = None,
+    langfuse_dataset: LangfuseDataset = None,
 ) -> None:
     """Report on a stored evaluation. No engine is called."""
     from eval_pipeline.suites.suite import load_suite
+    from eval_pipeline.suites.traces import langfuse_dataset_overrides
 
-    loaded = load_suite(suite, overrides or ())
+    cases = langfuse_dataset_overrides(langfuse_dataset) if langfuse_dataset else []
+    loaded = load_suite(suite, [*(overrides or ()), *cases])
 
     from eval_pipeline.cli.showing import exit_unless_go, progress_of, show
     from eval_pipeline.reports.output import require_writable

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_pipeline.cli.options import Engines, GateFlag, Out, Overrides, SuiteFile
+from eval_pipeline.cli.options import Engines, GateFlag, LangfuseDataset, Out, Overrides, SuiteFile
 from eval_pipeline.model.errors import RefusedError
 
 if TYPE_CHECKING:
@@ -29,16 +29,20 @@ def run(
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N cases.")] = None,
     repeats: Annotated[int | None, typer.Option(min=1, metavar="N", help="Ask each case N times.")] = None,
     overrides: Overrides = None,
+    langfuse_dataset: LangfuseDataset = None,
 ) -> None:
     """Evaluate a suite, up to its verdict."""
     from eval_pipeline.suites.suite import load_suite
+    from eval_pipeline.suites.traces import langfuse_dataset_overrides
 
     changes = [*(overrides or ()), *([f"repeats={repeats}"] if repeats else ())]
-    loaded = load_suite(suite, changes)
+    if langfuse_dataset:
+        changes += [*langfuse_dataset_overrides(langfuse_dataset), "publish.langfuse.experiments=true"]
+    loaded = load_suite(suite, changes, engine or ())
     if loaded.gate is None and (gate or release or p95_slo is not None):
         raise loaded.origin.error((), "has no `gate`, which --gate, --release and --p95-slo need")
     if p95_slo is not None:
-        loaded = load_suite(suite, [*changes, f"gate.p95_seconds={p95_slo}"])
+        loaded = load_suite(suite, [*changes, f"gate.p95_seconds={p95_slo}"], engine or ())
 
     from eval_pipeline.cli.showing import exit_unless_go, show
     from eval_pipeline.reports.output import require_writable
@@ -66,6 +70,7 @@ def run(
 
 def _begin(suite: "Suite", store: "Store", selection: "Selection", resume: bool) -> "Evaluation":
     from eval_pipeline.stages import begin
+    from eval_pipeline.stages.ingest import ingest_traces
 
     with redirect_stdout(sys.stderr):
         if not resume:
@@ -77,6 +82,8 @@ def _begin(suite: "Suite", store: "Store", selection: "Selection", resume: bool)
             return evaluation
         else:
             print("There is nothing to resume, so a new evaluation begins.")
+        for tally in ingest_traces(suite, store):
+            print(tally)
         return begin.begin(suite, store, selection)
 
 

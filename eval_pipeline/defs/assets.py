@@ -18,6 +18,7 @@ from eval_pipeline.stages.answer import answer
 from eval_pipeline.stages.confirm import confirm
 from eval_pipeline.stages.gate import decide, shortcoming
 from eval_pipeline.stages.gold import compute_gold
+from eval_pipeline.stages.pipeline import conclude
 from eval_pipeline.stages.rollout import promote
 from eval_pipeline.stages.score import score
 
@@ -107,6 +108,10 @@ def _answers(session: Session, keys: Keys) -> dg.AssetsDefinition:
         with session.step(context.run, resumes=True) as evaluation:
             selected = [name for name in evaluation.plan.engines if keys.answers[name] in context.selected_asset_keys]
             answer(evaluation, selected)
+            if evaluation.entry.stops:
+                # This is the step to re-execute, so it is the one that fails. What there is still gets its report.
+                conclude(evaluation)
+                raise EvalPipelineError(shortcoming(evaluation))
             results = [
                 materialised(keys.answers[it], evaluation, metadata.of_answers(evaluation, it)) for it in selected
             ]

@@ -1,14 +1,14 @@
 """What every engine type has in common."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, WrapValidator, model_validator
 
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.settings import Settings, SuitePath
@@ -24,6 +24,8 @@ The runner owns time limits, retries and pacing, and cancels a call that is over
 """
 
 Concurrency = Annotated[int, Field(ge=1, le=2000)]
+# A number is left as it was read, since it remembers whether it was written 3.1 or 3.10.
+Level = Annotated[str | int | float | bool, WrapValidator(lambda level, check: (check(level), level)[1])]
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -41,6 +43,16 @@ Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_inpu
 class AgentError(Exception):
     """The agent was reached and failed. The message is the reason shown with the case."""
 
+    answer: Answer | None = None
+    """What the agent had done by then."""
+
+
+class Reconnecting:
+    """A Call whose connection can be lost. The runner awaits `ready` before it starts the clock."""
+
+    async def ready(self) -> None:
+        """Returns in bounded time, or raises UnavailableError."""
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -49,6 +61,7 @@ class Surroundings:
     folder: Path
     concurrency: int
     warehouse: "Warehouse | None" = None
+    params: dict[str, Any] = field(default_factory=dict)
 
 
 class Engine(Settings):
@@ -60,7 +73,7 @@ class Engine(Settings):
     type: str
     params: dict[str, Any] = Field(default_factory=dict)
     """Passed to the agent with every request."""
-    matrix: dict[str, Annotated[list[str | int | float | bool], Field(min_length=1)]] = Field(default_factory=dict)
+    matrix: dict[str, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
     """Factors and their levels. Each combination is an engine of its own, and gets its levels as params."""
     prompts: dict[str, PromptSource] = Field(default_factory=dict)
     """By name: files, or prompts in Langfuse. An evaluation pins their text at its start."""
@@ -94,6 +107,9 @@ class Engine(Settings):
 
     def prepare(self, folder: Path, example: Request) -> None:
         """Raises InputError for whatever would fail every call. It calls no agent."""
+
+    def prepare_cases(self, folder: Path, inputs: Mapping[str, Mapping[str, Any]]) -> None:
+        """Raises InputError for a case whose inputs, given by its id, the engine cannot use."""
 
     def connect(self, surroundings: Surroundings) -> AbstractAsyncContextManager[Call]:
         """Sets up what calls share. Entering and leaving happen in one task, on the engine's own event loop."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, ValidationError
 
 from eval_pipeline.engines.base import Engine
+from eval_pipeline.engines.replies import completed
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.files.records import Record, field_name, parse_json, read_records
 from eval_pipeline.files.text import read_text
@@ -30,7 +31,7 @@ class _Line(Answer):
     failure_reason: str = ""
 
 
-_LINE_FIELDS = frozenset(_Line.model_fields) - {"metadata"}
+_LINE_FIELDS = frozenset(_Line.model_fields)
 _ANSWER_FIELDS = frozenset(Answer.model_fields)
 
 
@@ -61,7 +62,7 @@ class RecordedEngine(Engine):
                     attempt.fail(Status(line.failure), line.failure_reason)
                 else:
                     given = line.model_fields_set & _ANSWER_FIELDS
-                    attempt.record(Answer.model_construct(**{key: getattr(line, key) for key in given}))
+                    attempt.record(completed(Answer.model_construct(**{key: getattr(line, key) for key in given})))
         return attempts
 
     def _lines(self, dataset: Sequence[Case]) -> dict[tuple[str, int | None], _Line]:
@@ -118,6 +119,8 @@ def _read_line(record: Any, where: str) -> _Line:
     for name in ("id", "text"):
         if isinstance(fields.get(name), float):
             fields[name] = str(fields[name])
+    if not isinstance(fields.get("metadata"), dict):
+        fields.pop("metadata", None)
     for name in _STRUCTURED:
         if isinstance(fields.get(name), str):
             fields[name] = parse_json(fields[name], f"{where}, {name}")

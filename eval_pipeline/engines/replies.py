@@ -8,6 +8,8 @@ from pydantic import ValidationError
 from eval_pipeline.engines.base import AgentError
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.messages import plain
+from eval_pipeline.model.trajectory import Trajectory
 
 _FIELDS = frozenset(Answer.model_fields)
 
@@ -15,7 +17,7 @@ _FIELDS = frozenset(Answer.model_fields)
 def to_answer(reply: Any) -> Answer:
     """Text, a mapping or an Answer. Keys that an Answer lacks are kept in its metadata."""
     if isinstance(reply, Answer):
-        return reply
+        return completed(reply)
     if reply is None or isinstance(reply, str):
         reply = {"text": reply}
     if not isinstance(reply, Mapping):
@@ -30,6 +32,22 @@ def to_answer(reply: Any) -> Answer:
         others = {str(key): value for key, value in reply.items() if key not in _FIELDS}
         fields["metadata"] = {**others, **(fields.get("metadata") or {})}
     try:
-        return Answer.model_validate(fields)
+        return completed(Answer.model_validate(fields))
     except ValidationError as error:
         raise AgentError(f"the reply's {first_problem(error)}") from None
+
+
+def completed(answer: Answer) -> Answer:
+    """Fills in what the answer leaves out and its messages tell. They may hold a whole thread: its last turn counts."""
+    if not answer.messages:
+        return answer
+    messages = plain(answer.messages)
+    turn = Trajectory.from_messages(messages).last_turn
+    told = {
+        "text": turn.final_text and turn.final_text.encode(errors="replace").decode(),
+        "tool_calls": turn.tool_calls if turn.steps else None,
+        "input_tokens": turn.input_tokens,
+        "output_tokens": turn.output_tokens,
+    }
+    missing = {name: value for name, value in told.items() if getattr(answer, name) is None}
+    return answer.model_copy(update={"messages": messages, **missing})

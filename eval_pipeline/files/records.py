@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from eval_pipeline.files.text import MAX_FILE_BYTES, WrittenFloat, read_bytes, read_text
 from eval_pipeline.files.yaml_document import parse_yaml
@@ -81,11 +81,16 @@ def _items(document: Any, path: Path, key_field: str, place: Callable[[list[Any]
 
 
 def _csv(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[Record]:
-    text = read_text(path)
+    return read_csv(io.StringIO(read_text(path), newline=""), path, key_field)
+
+
+def read_csv(file: TextIO, path: Path, key_field: str) -> Iterator[Record]:
+    """`file` is seekable, and was opened with newline=""."""
     csv.field_size_limit(MAX_FILE_BYTES)
 
     def rows(delimiter: str, *, strict: bool) -> Iterator[tuple[str, list[str]]]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=strict, skipinitialspace=True)
+        file.seek(0)
+        reader = csv.reader(file, delimiter=delimiter, strict=strict, skipinitialspace=True)
         line = 1
         try:
             for row in reader:

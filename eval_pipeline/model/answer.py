@@ -5,6 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from eval_pipeline.model.messages import file_text
+
+OWN_THREAD = "e7a1e7a1-"
+"""The thread ids that we send are UUIDs that begin so, which tells our traces from those of users."""
+
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -51,7 +56,7 @@ class Answer(BaseModel):
     """Each row is a list of values, or a mapping from column name to value."""
     columns: list[str] | None = None
     messages: list[Any] | None = None
-    files: dict[str, str] | None = None
+    files: dict[str, Annotated[str, BeforeValidator(file_text)]] | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     tool_calls: Annotated[Count | None, BeforeValidator(_count)] = None

@@ -36,7 +36,7 @@ class Attempt:
     tool_calls: int | None = None
     cost: float | None = None
     calls: int = 0
-    answered_at: float = field(default_factory=time.time)
+    answered_at: float = field(default_factory=lambda: time.time())
     request_key: str | None = None
     """Equal for attempts that may stand in for each other. Only engines with a `version` have one."""
     origin: str | None = None

@@ -22,6 +22,6 @@ def _judge(case: Case, answer: Answer) -> Score:
         if answer.unanswerable:
             return Score(1.0)
         return Score(0.0, "the agent should have said that this cannot be answered", cause="should_decline")
-    if answer.clarification is not None or (answer.metadata or {}).get("clarifications"):
+    if answer.clarification is not None or (case.replies and (answer.metadata or {}).get("clarifications")):
         return Score(1.0)
     return Score(0.0, "the agent should have asked for a clarification", cause="should_clarify")

@@ -56,6 +56,9 @@ class Panel:
         return score
 
     def _decide(self, scores: list[tuple[Scorer, Score]], result: Result) -> None:
+        # That there is no code to grade must not hide what the other scorers found.
+        scores = [pair for pair in scores if pair[1].status != Status.NO_CODE_YET] or scores
+
         def settle(status: Status, value: float | None, scorer: Scorer, score: Score) -> None:
             result.status, result.score, result.cause = Status(score.status or status), value, score.cause
             named = len(scores) > 1 or value is None or not score.reason

@@ -9,6 +9,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from eval_pipeline.engines.base import Surroundings
 from eval_pipeline.engines.recorded import RecordedEngine
 from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.case import Case
 from eval_pipeline.stages.answering.budget import Purse
 from eval_pipeline.stages.answering.lane import Lane
 from eval_pipeline.stages.answering.reuse import request_keys, reusable
@@ -25,10 +26,10 @@ STORE_PATIENCE_SECONDS = 15
 
 
 def surroundings_for(suite: Suite, cell: Cell, warehouse: "Warehouse | None") -> Surroundings:
-    return Surroundings(suite.folder, cell.engine.concurrency or suite.settings.concurrency, warehouse)
+    return Surroundings(suite.folder, cell.engine.concurrency or suite.settings.concurrency, warehouse, cell.params)
 
 
-def answer(evaluation: Evaluation, engines: Collection[str] | None = None) -> None:
+def answer(evaluation: Evaluation, engines: Collection[str] | None = None, cases: list[Case] | None = None) -> None:
     """A case whose gold failed is not asked, since its answer could not be scored."""
     suite, store, plan = evaluation.suite, evaluation.store, evaluation.plan
     if not evaluation.open or plan.rescored_from:
@@ -36,10 +37,10 @@ def answer(evaluation: Evaluation, engines: Collection[str] | None = None) -> No
     cells = [suite.cells[name] for name in plan.engines if engines is None or name in engines]
     cells = [cell for cell in cells if not isinstance(cell.engine, RecordedEngine)]
     broken = {case_id for case_id, gold in evaluation.gold.items() if gold.failure}
-    cases = [case for case in evaluation.cases if case.id not in broken]
+    cases = [case for case in (evaluation.cases if cases is None else cases) if case.id not in broken]
     if not cells or not cases:
         return
-    total = len(cases) * plan.repeats
+    total = (len(evaluation.cases) - len(broken)) * plan.repeats
     keys: dict[str, dict[tuple[str, int], str]] = {}
     done: Counter[str] = Counter()
     # The answers are paid for and exist nowhere else, so a store that is restarting is worth waiting for.

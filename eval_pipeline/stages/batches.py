@@ -1,10 +1,11 @@
 """Works through cases on a few threads, storing as it goes."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, as_completed, wait
 from typing import TypeVar
+
+from eval_pipeline.engines.threads import UnboundedExecutor
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -13,7 +14,7 @@ _SECONDS_UNSAVED = 0.5
 
 
 def in_batches(work: Callable[[In], Out], items: Iterable[In], threads: int) -> Iterator[list[Out]]:
-    """Yields finished work about twice a second, so that little is held in memory or lost in a crash."""
+    """Yields finished work, in no fixed order, about twice a second, so that little is held in memory or lost in a crash."""
     batch: list[Out] = []
     started = time.monotonic()
     for outcome in map(work, items) if threads == 1 else _threaded(work, items, threads):
@@ -25,15 +26,12 @@ def in_batches(work: Callable[[In], Out], items: Iterable[In], threads: int) -> 
 
 
 def _threaded(work: Callable[[In], Out], items: Iterable[In], threads: int) -> Iterator[Out]:
-    """Executor.map would take all the items at once, and keep every result that waits behind a slow one."""
-    pending: deque[Future[Out]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
+    """On daemon threads, so that Ctrl-C need not wait for a slow query, test command or judge."""
+    running: set[Future[Out]] = set()
+    with UnboundedExecutor() as pool:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) >= 8 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+            running.add(pool.submit(work, item))
+            if len(running) == threads:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+        yield from (future.result() for future in as_completed(running))

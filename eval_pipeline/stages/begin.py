@@ -1,6 +1,7 @@
 """Starts an evaluation: afresh, where an earlier one stopped, or from an earlier one's answers."""
 
 from dataclasses import replace
+from typing import Any
 
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError
@@ -21,7 +22,10 @@ from eval_pipeline.store.store import Store
 from eval_pipeline.suites.cases import load_cases
 from eval_pipeline.suites.suite import Suite
 
-ASKED = {"id", "question", "database", "inputs", "files", "turns", "replies", "task"}
+ASKED: dict[str, Any] = {
+    **dict.fromkeys(("id", "question", "database", "inputs", "files", "turns", "replies"), True),
+    "task": {"repository": {"tree"}},
+}
 """The fields of a case that reach an engine."""
 
 
@@ -83,7 +87,7 @@ def begin_rescoring(source: Evaluation) -> Evaluation:
         raise InputError(f"{suite.path}: evaluation {source.id} asked none of the dataset's questions")
     partial = old.partial or ["new or changed cases"] * (len(cases) < len(dataset))
     drafted = Draft.of(suite, [], cases, dataset, partial)
-    prepare_scoring(suite, drafted.cases)
+    prepare_scoring(suite, drafted.cases, keys=False)
     prices = {name: price_of(suite, cell) for name, cell in suite.cells.items()}
     engines = {name: it.model_copy(update={"price": prices.get(name) or it.price}) for name, it in old.engines.items()}
     changed = {"engines": engines, "repeats": old.repeats, "rescored_from": source.id}

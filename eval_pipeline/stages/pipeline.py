@@ -15,6 +15,10 @@ def complete(evaluation: Evaluation) -> None:
         raise error
     compute_gold(evaluation)
     answer(evaluation)
+    conclude(evaluation)
+
+
+def conclude(evaluation: Evaluation) -> None:
     confirm(evaluation)
     score(evaluation)
     decide(evaluation)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from eval_pipeline.engines.recorded import RecordedEngine
 from eval_pipeline.files.text import read_bytes
-from eval_pipeline.model.answer import Request
+from eval_pipeline.model.answer import OWN_THREAD, Request
 from eval_pipeline.model.attempt import Attempt
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest, digest_of
@@ -83,9 +83,10 @@ def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[st
     )
 
 
-def prepare_scoring(suite: Suite, cases: list[Case]) -> None:
+def prepare_scoring(suite: Suite, cases: list[Case], *, keys: bool = True) -> None:
+    """Without `keys`, a judge may lack its key: it needs none for the verdicts that it remembers."""
     for section in ("warehouse", "scorers"):
-        suite.origin.require_variables(section)
+        suite.origin.require_variables(section, keys=keys)
     for position, scorer in enumerate(suite.settings.scorers):
         try:
             scorer.prepare(suite.folder, cases)
@@ -111,6 +112,7 @@ def prepare_engines(suite: Suite, drafted: Draft) -> list[Attempt]:
         suite.origin.require_variables("engines", cell.family)
         try:
             cell.engine.prepare(suite.folder, request_for(drafted.cases[0], 0, cell, plan))
+            cell.engine.prepare_cases(suite.folder, {case.id: case.inputs for case in drafted.cases})
         except InputError as error:
             raise suite.origin.error(("engines", cell.family), str(error)) from None
     return recorded
@@ -128,7 +130,7 @@ def request_for(case: Case, repeat: int, cell: Cell, plan: EnginePlan) -> Reques
         params=copy.deepcopy(params) if params else params,
         prompts={name: prompt.text for name, prompt in plan.prompts.items()},
         repeat=repeat,
-        thread_id=str(uuid.uuid4()),
+        thread_id=OWN_THREAD + str(uuid.uuid4())[len(OWN_THREAD) :],
         interactive=bool(case.replies) or case.expect == "clarification",
     )
 

@@ -79,7 +79,7 @@ def _engines(suite: Suite, drafted: Draft, warehouse: "Warehouse | None") -> Ite
         subject = f"engine {lane.name}"
         if (attempt := attempts.get(lane.name)) is None:
             yield Probe(subject, False, lane.stop_cause or "it was not called")
-        elif (answer := attempt.answer) is None:
+        elif attempt.failure or (answer := attempt.answer) is None:
             yield Probe(subject, False, f"{attempt.failure}: {attempt.reason}")
         else:
             fields = list(answer.model_dump(exclude_none=True, exclude={"metadata", "thread_id"}))

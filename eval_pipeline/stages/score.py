@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 _ATTEMPTS_IN_MEMORY = 2000
 
 
-def score(evaluation: Evaluation) -> None:
+def score(evaluation: Evaluation, cases: list[Case] | None = None) -> None:
     """Takes one case at a time for all engines, so that they are judged on the same data and its gold is read once."""
     if not evaluation.open:
         return
     settings, store, plan = evaluation.suite.settings, evaluation.store, evaluation.plan
+    chosen = evaluation.cases if cases is None else cases
     scored = store.scored(evaluation.id)
     slots = [(engine, repeat) for engine in plan.engines for repeat in range(plan.repeats)]
 
@@ -63,10 +64,10 @@ def score(evaluation: Evaluation) -> None:
 
         done = 0
         threads = max(scorer.threads(bench) for scorer in settings.scorers)
-        for batch in in_batches(score_case, _with_attempts(evaluation, len(slots)), threads):
+        for batch in in_batches(score_case, _with_attempts(evaluation, chosen, len(slots)), threads):
             store.add_results(evaluation.id, (result for results in batch for result in results))
             done += len(batch)
-            evaluation.progress("scores", done, len(evaluation.cases))
+            evaluation.progress("scores", done, len(chosen))
     evaluation.refresh()
 
 
@@ -84,10 +85,12 @@ def _unscorable(evaluation: Evaluation, case: Case) -> tuple[Status, str] | None
     return None
 
 
-def _with_attempts(evaluation: Evaluation, slots: int) -> Iterator[tuple[Case, dict[tuple[str, int], Attempt]]]:
+def _with_attempts(
+    evaluation: Evaluation, chosen: list[Case], slots: int
+) -> Iterator[tuple[Case, dict[tuple[str, int], Attempt]]]:
     step = max(1, _ATTEMPTS_IN_MEMORY // slots)
-    for start in range(0, len(evaluation.cases), step):
-        cases = evaluation.cases[start : start + step]
+    for start in range(0, len(chosen), step):
+        cases = chosen[start : start + step]
         attempts: dict[str, dict[tuple[str, int], Attempt]] = {case.id: {} for case in cases}
         for attempt in evaluation.store.attempts(evaluation.id, evaluation.plan.engines, attempts):
             attempts[attempt.case_id][attempt.engine, attempt.repeat] = attempt

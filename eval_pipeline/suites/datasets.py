@@ -14,7 +14,7 @@ from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.settings import Settings, SuitePath
 from eval_pipeline.suites.tasks import read_tasks
 
-_FIELDS = frozenset(Case.model_fields)
+_FIELDS = frozenset(Case.model_fields) - {"task"}
 _TEXT = frozenset({"id", "question", "expected", "database", "gold_source"})
 _LISTS = frozenset({"gold_sql", "tags", "turns", "replies", "assertions"})
 _MAPPINGS = frozenset({"inputs", "files", "metadata"})
@@ -69,13 +69,15 @@ class Source(Settings):
         """Each case with its place. In a file with no ids, a case's id is its position, from 0."""
         mapping = {field_name(theirs): ours for ours, theirs in self.fields.items()}
         text_keys = {self.fields.get(name, name) for name in _TEXT}
+        if self.path and self.path.is_dir():
+            mapping["task"] = "task"  # In a file, a column of this name is the user's own.
         layouts: dict[tuple[str, ...], list[str]] = {}
         numbered = None
         path = self.path or suite
         records: Iterable[Record] = ((f"case {number}", case) for number, case in enumerate(self.cases or (), 1))
         if self.path:
             question = self.fields.get("question", "question")
-            records = read_tasks(path) if path.is_dir() else read_records(path, question, text_keys)
+            records = read_tasks(path, suite.parent) if path.is_dir() else read_records(path, question, text_keys)
         for position, (place, record) in enumerate(records):
             where = f"{path}, {place}"
             if not isinstance(record, dict):
@@ -131,7 +133,7 @@ def _layout(keys: Sequence[str], mapping: dict[str, str], where: str) -> list[st
             target = "" if benchmark[key] in named else benchmark[key]
         elif key.startswith("inputs.") and not mapped:
             target = key
-        known = target in _FIELDS or target.startswith("inputs.")
+        known = mapped or target in _FIELDS or target.startswith("inputs.")
         if not known or (not mapped and target in mapping.values()):
             target = f"metadata.{key}"
         if target in targets:

@@ -47,13 +47,13 @@ def cells_of(family: str, engine: Engine, public: dict[str, Any], *, live: bool)
         factors = dict(zip(matrix, levels_of_cell, strict=True))
         suffix = ",".join(f"{factor}={level}" for factor, level in factors.items())
         name = f"{family}[{suffix}]" if factors else family
-        yield Cell(name, family, _recording_of(engine, factors), factors, public)
+        yield Cell(name, family, _narrowed(engine, factors), factors, public)
 
 
-def _recording_of(engine: Engine, factors: dict[str, Any]) -> Engine:
-    """Each cell of a recorded engine has a file of its own, as in `answers/{model}.jsonl`."""
+def _narrowed(engine: Engine, factors: dict[str, Any]) -> Engine:
+    """The engine with this cell's levels alone. A recorded cell has a file of its own, as in `{model}.jsonl`."""
     if not isinstance(engine, RecordedEngine) or not factors:
-        return engine
+        return engine.model_copy(update={"matrix": {factor: [level] for factor, level in factors.items()}})
     path = str(engine.path)
     for factor, level in factors.items():
         if f"{{{factor}}}" not in path:

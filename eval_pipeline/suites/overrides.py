@@ -4,6 +4,7 @@ from typing import Any
 
 from eval_pipeline.files.yaml_document import parse_yaml
 from eval_pipeline.model.errors import InputError
+from eval_pipeline.suites.schema import SuiteFile
 
 
 def apply_override(document: dict[str, Any], override: str) -> None:
@@ -13,7 +14,8 @@ def apply_override(document: dict[str, Any], override: str) -> None:
         raise InputError(f"--set {key}: must look like KEY=VALUE")
     engines = document.get("engines")
     found = False
-    for name, engine in engines.items() if isinstance(engines, dict) else ():
+    # A key of the suite comes first. A param of the same name is reached as engines.NAME.params.KEY.
+    for name, engine in engines.items() if isinstance(engines, dict) and key not in SuiteFile.model_fields else ():
         for section, value in (("matrix", f"[{text.strip('[]')}]"), ("params", text)):
             if isinstance(engine, dict) and isinstance(engine.get(section), dict) and key in engine[section]:
                 _put(document, ["engines", name, section, key], _parse(key, value))

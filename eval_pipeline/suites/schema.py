@@ -12,11 +12,14 @@ from eval_pipeline.scorers.execution_accuracy import ExecutionAccuracy
 from eval_pipeline.suites.automation import Automation
 from eval_pipeline.suites.datasets import Source
 from eval_pipeline.suites.gate import Gate, Share
+from eval_pipeline.suites.inheritance import Extension
 from eval_pipeline.suites.kinds import AnyEngine, AnyScorer
 from eval_pipeline.suites.traces import TraceSource
 from eval_pipeline.warehouses.settings import WarehouseSettings
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
+# By the time of validation `extends` is resolved, but an editor sees the file as it was written.
+WrittenEngine = Annotated[AnyEngine, BeforeValidator(lambda it: it, json_schema_input_type=AnyEngine | Extension)]
 
 
 def _listed(value: Any) -> Any:
@@ -58,7 +61,7 @@ class SuiteFile(Automation):
     """Where further cases come from."""
     warehouse: WarehouseSettings | None = None
     """A URL: sqlite:///, duckdb:///, postgresql:// or trino://. {database} comes from the case."""
-    engines: Annotated[dict[Identifier, AnyEngine], Field(min_length=1)]
+    engines: Annotated[dict[Identifier, WrittenEngine], Field(min_length=1)]
     scorers: Annotated[
         list[AnyScorer], Field(min_length=1), BeforeValidator(_typed, json_schema_input_type=list[str | AnyScorer])
     ] = Field(default=["execution_accuracy"], validate_default=True)  # type: ignore[list-item]
@@ -83,7 +86,7 @@ class SuiteFile(Automation):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if not self.dataset and not self.traces:
-            raise ValueError("needs a `dataset`")
+            raise ValueError("needs a `dataset` or `traces`")
         labels = [scorer.label for scorer in self.scorers]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"has two scorers named '{twice[0]}'; give one a `name`")

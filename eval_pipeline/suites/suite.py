@@ -16,7 +16,7 @@ from eval_pipeline.files.yaml_document import YamlDocument, parse_yaml
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.suites.environment import Expansion, Keys, remember_environment
 from eval_pipeline.suites.gate import Gate
-from eval_pipeline.suites.inheritance import resolve_engines
+from eval_pipeline.suites.inheritance import InheritanceError, resolve_engines
 from eval_pipeline.suites.matrix import Cell, cells_of
 from eval_pipeline.suites.overrides import apply_override
 from eval_pipeline.suites.schema import SuiteFile
@@ -35,10 +35,10 @@ class Origin:
     def error(self, keys: Keys, cause: str) -> InputError:
         return InputError(f"{self.path}, line {self.document.line(keys)}: {dotted(keys) or 'the suite'} {cause}")
 
-    def require_variables(self, *within: str | int) -> None:
-        for keys, name in self.unset.items():
-            if keys[: len(within)] == within:
-                raise self.error(keys, f"needs the environment variable {name}, which is not set")
+    def require_variables(self, *within: str | int, keys: bool = True) -> None:
+        for place, name in self.unset.items():
+            if place[: len(within)] == within and (keys or place[-1] != "api_key"):
+                raise self.error(place, f"needs the environment variable {name}, which is not set")
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,21 @@ class Suite:
         return self.path.parent
 
 
-def load_suite(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> Suite:
-    """Reads and validates a suite. It opens no dataset, warehouse or network connection."""
+def load_suite(path: str | os.PathLike[str], overrides: Sequence[str] = (), engines: Sequence[str] = ()) -> Suite:
+    """Reads and validates a suite. It opens no dataset, warehouse or network connection.
+
+    `overrides` are written as for `--set`. Presets among `engines` are added to the suite.
+    """
     path = Path(os.path.abspath(path))
     if path.is_dir():
         path /= "suite.yaml"
     document = parse_yaml(read_text(path, MAX_SUITE_BYTES), path, text_keys=("id", "expected"))
     if not isinstance(document.value, dict):
         raise InputError(f"{path}, line 1: a suite must be a mapping with a name, a dataset and engines")
-    resolve_engines(document.value)
+    try:
+        resolve_engines(document.value, engines)
+    except InheritanceError as error:
+        raise Origin(path, document).error(error.keys, error.cause) from None
     for override in overrides:
         apply_override(document.value, override)
     remember_environment()

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
-from eval_pipeline.engines.base import Call, Engine
+from eval_pipeline.engines.base import Call, Engine, Reconnecting
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import UnavailableError
@@ -52,6 +52,8 @@ class Caller:
 
     async def ask(self, call: Call, job: Job, request: Request) -> tuple[Answer, float]:
         async def once() -> Answer:
+            if isinstance(call, Reconnecting):
+                await call.ready()
             while (wait := self._not_before - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
             if job.closed:

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from eval_pipeline.engines.base import AgentError, Call, Surroundings
+from eval_pipeline.engines.faults import innermost
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.attempt import Attempt, storable
 from eval_pipeline.model.case import Case
@@ -126,8 +127,8 @@ class Lane:
             request = request_for(job.case, job.repeat, self._cell, self._plan)
             work = partial(converse, partial(self._caller.ask, call, job), job.case)
             try:
-                if job.case.task or self._cell.engine.needs_workspace:
-                    answer, latency = await in_workspace(work, job.case, request, self._surroundings.folder)
+                if (always := self._cell.engine.needs_workspace) or job.case.task:
+                    answer, latency = await in_workspace(work, job.case, request, self._surroundings.folder, always)
                 else:
                     answer, latency = await work(request)
             except BaseException as error:
@@ -157,6 +158,8 @@ class Lane:
             return self._finish(job, None, (Status.UNAVAILABLE, str(error)))
         if isinstance(error, OverdueError) or job.last_latency > self._plan.timeout_seconds:
             return self._time_out(job)
+        if isinstance(error, AgentError) and error.answer:
+            job.answers.append(error.answer)
         status = Status.NO_ANSWER if isinstance(error, UnscriptedError) else Status.ERROR
         return self._finish(job, job.last_latency, (status, _describe(error)))
 
@@ -171,8 +174,10 @@ class Lane:
         if isinstance(outcome, Answer):
             attempt.record(outcome)
         else:
+            if job.answers:
+                attempt.record(job.answers[-1])  # It was paid for, and shows how far the agent got.
             attempt.fail(*outcome)
-        if job.answers and (len(job.answers) > 1 or attempt.failure):
+        if len(job.answers) > 1:
             for figure in ("input_tokens", "output_tokens", "tool_calls", "cost"):
                 values = [getattr(answer, figure) for answer in job.answers]
                 setattr(attempt, figure, None if None in values else sum(values))
@@ -239,7 +244,6 @@ class Lane:
 
 
 def _describe(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = innermost(error)
     plain = isinstance(error, AgentError | UnavailableError | UnscriptedError)
     return str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")

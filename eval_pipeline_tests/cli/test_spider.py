@@ -1,0 +1,34 @@
+"""Four published systems on Spider's development set."""
+
+import json
+
+CORRECT = {"dail_gpt4": 815, "din_gpt4": 803, "c3_chatgpt": 793, "gpt4_zero_shot": 708}
+
+
+def spider(project, shared, engines, **keys):
+    folder = shared / "spider"
+    project.suite(
+        dataset=str(folder / "cases.jsonl"),
+        warehouse=f"sqlite:///{folder}/database/{{database}}/{{database}}.sqlite",
+        engines={name: {"type": "recorded", "path": str(folder / "answers" / f"{name}.jsonl")} for name in engines},
+        **keys,
+    )
+
+
+def test_every_verdict_and_the_gate(project, shared):
+    spider(project, shared, CORRECT, gate={"baseline": "din_gpt4", "candidate": "gpt4_zero_shot", "p95_seconds": None})
+    run = project.run("--gate")
+    assert (run.exit_code, run.report["gate"]["verdict"]) == (1, "no_go")
+    assert {name: (it["correct"], it["counted"]) for name, it in run.report["engines"].items()} == {
+        name: (correct, 972) for name, correct in CORRECT.items()
+    }
+    expected = {
+        (name, line["id"]): line["expect_correct"]
+        for name in CORRECT
+        for line in map(json.loads, (shared / "spider" / "answers" / f"{name}.jsonl").read_text().splitlines())
+    }
+    assert {(it["engine"], it["case_id"]): it["status"] == "correct" for it in run.report["results"]} == expected
+
+    reverse = {"baseline": "gpt4_zero_shot", "candidate": "din_gpt4", "p95_seconds": None}
+    spider(project, shared, ["din_gpt4", "gpt4_zero_shot"], gate=reverse)
+    assert project.run("--gate").exit_code == 0

@@ -1,0 +1,197 @@
+import pytest
+
+from eval_pipeline_tests.scripted import act, alone, cases, check, contest, engine, failed
+
+
+def recorded(project, count=60, latency=1.0, gate=None):
+    for name in ("old", "new"):
+        lines = [
+            {"id": n, "text": "yes", "latency_seconds": latency(n) if callable(latency) else latency}
+            for n in range(count)
+        ]
+        project.write(f"{name}.jsonl", lines)
+    engines = {name: {"type": "recorded", "path": f"{name}.jsonl"} for name in ("old", "new")}
+    project.suite(cases(count), engines=engines, gate={"baseline": "old", **(gate or {})})
+
+
+def sql_suite(project, cases, rows="(1), (2)"):
+    warehouse = project.sqlite("CREATE TABLE t (x);" + (f"INSERT INTO t VALUES {rows}" if rows else ""))
+    project.write("a.jsonl", [{"id": it["id"], "sql": "SELECT sum(x) FROM t", "latency_seconds": 1} for it in cases])
+    engines = {name: {"type": "recorded", "path": "a.jsonl"} for name in ("old", "new")}
+    project.suite(cases, warehouse=warehouse, engines=engines, gate={"baseline": "old", "candidate": "new"})
+
+
+def sql_cases(count, **fields):
+    return [{"id": str(n), "question": f"Sum {n}?", "gold_sql": "SELECT sum(x) FROM t", **fields} for n in range(count)]
+
+
+def test_an_equal_candidate_goes_and_is_told_how_much_worse_it_could_be(project):
+    contest(project, old={"wrong": range(5)}, new={"wrong": range(5, 10)})
+    report = project.evaluate()
+    assert report["gate"]["verdict"] == "go"
+    assert "up to 11.3 points worse than old" in report["gate"]["summary"]
+    assert [it["name"] for it in report["gate"]["checks"]] == [
+        "score",
+        "latency",
+        "release",
+        "size",
+        "coverage",
+        "baseline",
+    ]
+
+
+def test_one_case_worse_is_a_no_go(project):
+    contest(project, new={"wrong": [7]})
+    report = project.evaluate()
+    assert (report["gate"]["verdict"], failed(report)) == ("no_go", {"score": "no_go"})
+    assert check(report, "score")["cases"] == ["7"]
+
+
+def test_errors_count_against_an_engine(project):
+    alone(project, 20, {"raise": range(19)})
+    summary = project.evaluate()["engines"]["new"]
+    assert (summary["accuracy"], summary["statuses"]) == (0.05, {"error": 19, "correct": 1})
+
+
+@pytest.mark.parametrize("trouble", [{"down": range(60)}, {"wrong": range(60)}, {"raise": range(13)}])
+def test_beating_a_broken_baseline_is_no_go_ahead(project, trouble):
+    contest(project, old=trouble)
+    report = project.evaluate()
+    assert report["gate"]["verdict"] == "inconclusive"
+    assert "baseline" in failed(report)
+
+
+def test_a_baseline_may_fail_on_a_fifth(project):
+    contest(project, old={"raise": range(12)})
+    assert project.evaluate()["gate"]["verdict"] == "go"
+
+
+def test_two_engines_that_score_zero_do_not_go(project):
+    contest(project, old={"wrong": range(60)}, new={"wrong": range(60)}, gate={"max_baseline_failures": None})
+    assert failed(project.evaluate()) == {"score": "no_go"}
+
+
+def test_being_unreachable_on_the_deciding_cases_is_a_loss(project):
+    contest(project, 100, old={"wrong": [0]}, new={"down": [10, 20, 30]})
+    report = project.evaluate()
+    assert report["engines"]["new"]["accuracy"] == 1
+    assert failed(report) == {"score": "no_go"}
+    assert check(report, "score")["cases"] == ["10", "20", "30"]
+
+
+def test_a_small_outage_that_decides_nothing_does_not_block(project):
+    contest(project, 100, old={"wrong": range(5)}, new={"down": [10, 20, 30]})
+    assert project.evaluate()["gate"]["verdict"] == "go"
+
+
+def test_too_many_uncounted_cases_are_inconclusive(project):
+    contest(project, 100, old={"down": range(10, 70, 10)})
+    report = project.evaluate()
+    assert failed(report) == {"coverage": "inconclusive"}
+    assert "6 unavailable" in check(report, "coverage")["reason"]
+
+
+def test_a_timeout_counts_against_the_agent_and_in_its_p95(project):
+    contest(project, old={"wrong": range(4)}, new={"hang": range(4)}, timeout_seconds=1, gate={"p95_seconds": 0.9})
+    report = project.evaluate()
+    assert report["engines"]["new"]["statuses"] == {"correct": 56, "timeout": 4}
+    assert report["engines"]["new"]["latency_p95"] >= 1
+    assert failed(report) == {"latency": "no_go"}
+
+
+def test_a_p95_that_the_timeout_cut_short_is_unknown(project):
+    contest(project, old={"wrong": range(4)}, new={"hang": range(4)}, timeout_seconds=1)
+    assert failed(project.evaluate()) == {"latency": "inconclusive"}
+
+
+@pytest.mark.parametrize(
+    ("latency", "gate", "expected"),
+    [
+        (60, {}, {}),
+        (60.1, {}, {"latency": "no_go"}),
+        (lambda n: 100 if n < 3 else 1, {}, {}),
+        (lambda n: 100 if n < 4 else 1, {}, {"latency": "no_go"}),
+        (None, {}, {"latency": "inconclusive"}),
+        (lambda n: 1 if n < 10 else None, {}, {"latency": "inconclusive"}),
+        (None, {"p95_seconds": None}, {}),
+    ],
+)
+def test_latency(project, latency, gate, expected):
+    recorded(project, latency=latency, gate=gate)
+    assert failed(project.evaluate()) == expected
+
+
+def test_repeats_are_not_cases(project):
+    contest(project, 20, repeats=3)
+    assert failed(project.evaluate()) == {"size": "inconclusive"}
+
+
+@pytest.mark.parametrize("part", [{"limit": 55}, {"engines": ["new"]}])
+def test_a_partial_run_never_goes(project, part):
+    contest(project, gate={"max_uncounted": None})
+    report = project.evaluate(**part)
+    assert report["gate"]["verdict"] == "inconclusive"
+    assert "partial" in check(report, "coverage")["reason"]
+
+
+def test_an_empty_warehouse_does_not_go(project):
+    sql_suite(project, sql_cases(60), rows=None)
+    report = project.evaluate()
+    assert report["engines"]["new"]["accuracy"] == 1
+    assert failed(report) == {"gold": "inconclusive"}
+
+
+def test_ten_cases_with_two_unverified_gold_queries(project):
+    without_gold = [{"id": f"q{n}", "question": "What?"} for n in range(8)]
+    sql_suite(project, sql_cases(2, gold_source="agent_run_unverified") + without_gold)
+    run = project.run("--gate")
+    assert (run.exit_code, run.report["gate"]["verdict"]) == (1, "inconclusive")
+    assert run.report["engines"]["new"]["unverified"] == {"accuracy": 1, "correct": 2, "counted": 2}
+    assert run.report["engines"]["new"]["trusted"]["accuracy"] is None
+    shown = " ".join(run.stdout.split())
+    assert "Only 0 trusted cases count, and 50 are needed" in shown
+    assert "8 have no gold and 2 have unverified gold" in shown
+    assert "eval-pipeline review" in shown
+
+
+def test_unverified_gold_decides_nothing(project):
+    contest(project, new={"wrong": range(60, 70)})
+    project.write(
+        "cases.jsonl", [it | ({"gold_source": "x_unverified"} if n >= 60 else {}) for n, it in enumerate(cases(70))]
+    )
+    report = project.evaluate()
+    assert (report["gate"]["verdict"], report["engines"]["new"]["correct"]) == ("go", 60)
+
+
+@pytest.mark.parametrize(
+    ("acts", "verdict"),
+    [({"wrong": range(6)}, "go"), ({"wrong": range(7)}, "no_go"), ({"wrong": range(6), "down": [30]}, "no_go")],
+)
+def test_with_no_baseline_the_gate_is_a_minimum_score(project, acts, verdict):
+    alone(project, 60, acts, gate={"min_score": 0.9})
+    assert project.evaluate()["gate"]["verdict"] == verdict
+
+
+def test_beating_the_baseline_is_not_enough_when_the_release_is_far_better(project):
+    contest(project, 200, old={"wrong": range(70)}, new={"wrong": range(20)})
+    assert project.run("--release").exit_code == 0
+    act(project, old={"wrong": range(70)}, new={"wrong": range(60)})
+    report = project.evaluate()
+    assert (report["engines"]["old"]["accuracy"], report["engines"]["new"]["accuracy"]) == (0.65, 0.7)
+    assert failed(report) == {"release": "no_go"}
+
+    act(project, old={"wrong": range(70)}, new={"wrong": range(22)})
+    assert project.evaluate()["gate"]["verdict"] == "go"
+
+
+def test_a_release_on_other_scorers_is_compared_only_once_it_is_rescored(project):
+    contest(project)
+    assert project.run("--release").exit_code == 0
+    released = project.cli("release", "status", project.path).stdout.split()[6]
+    engines = {"old": engine("old"), "new": engine("new", version="2")}
+    contest(project, engines=engines, scorers=[{"type": "exact", "ignore_case": True}])
+    report = project.evaluate()
+    assert failed(report) == {"release": "inconclusive"}
+    assert f"--rescore --evaluation {released}" in check(report, "release")["remedy"]
+    project.cli("report", project.path, "--rescore", "--evaluation", released)
+    assert project.evaluate()["gate"]["verdict"] == "go"

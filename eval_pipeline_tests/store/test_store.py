@@ -1,0 +1,106 @@
+import uuid
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from eval_pipeline.store import tables
+from eval_pipeline.store.store import Store
+from eval_pipeline_tests.scripted import alone, contest, statuses
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def backend(request, monkeypatch):
+    if request.param == "sqlite":
+        yield
+        return
+    url, name = request.getfixturevalue("postgres_url"), f"store_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        monkeypatch.setenv("EVAL_PIPELINE_STORE_URL", sa.make_url(url).set(database=name).render_as_string(False))
+        yield
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def count(table):
+    with Store() as store:
+        return store.database.rows(sa.select(sa.func.count()).select_from(table))[0][0]
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(backend):
+    with Store() as store, store.database.transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+        assert context.get_current_revision() == tables.REVISION
+        assert compare_metadata(context, tables.metadata) == []
+        for table in tables.metadata.tables.values():
+            assert (
+                sa.inspect(connection).get_pk_constraint(table.name)["constrained_columns"]
+                == table.primary_key.columns.keys()
+            )
+
+
+def test_all_of_an_evaluation_is_stored_and_equal_content_once(project, backend):
+    from eval_pipeline.sql.results import ResultSet
+    from eval_pipeline.warehouses.gold import Gold
+
+    case = {"id": "é", "question": "a\0b?", "gold_sql": "SELECT 1", "answer": {"sql": "SELECT 2", "text": "\0"}}
+    project.suite(
+        [case], warehouse=project.sqlite("CREATE TABLE t (x)"), engines={name: {"type": "recorded"} for name in "ab"}
+    )
+    first = project.evaluate()["evaluation_id"]
+    stored = count(tables.contents)
+    project.evaluate()
+    assert (count(tables.contents), count(tables.answers), count(tables.scores)) == (stored, 4, 4)
+    with Store() as store:
+        (entry,) = store.entries(id=first)
+        assert [it.question for it in store.cases(entry.plan.snapshot)] == ["a\0b?"]
+        assert Gold.from_bytes(store.gold_body(first, "é")).preview() == [[1]]
+        assert [it.answer.sql for it in store.attempts(first, ["a", "b"])] == ["SELECT 2"] * 2
+        assert ResultSet.from_bytes(store.evidence(first)["a", "é", 0]).rows() == [(2,)]
+
+
+def test_resuming_and_releasing_work_on_each_backend(project, backend):
+    contest(project, budget={"calls": 30}, checks={"min_gold_coverage": 1})
+    assert project.evaluate()["state"] == "stopped"
+    assert project.run("--resume", "--release", "--set", "budget.calls=200").exit_code == 0
+    assert "new is released" in project.cli("release", "status", project.path).stdout
+
+
+def test_a_store_from_a_newer_version_is_left_alone(project, backend):
+    alone(project)
+    project.evaluate()
+    with Store() as store, store.database.transaction() as connection:
+        connection.exec_driver_sql(f"UPDATE {tables.VERSION_TABLE} SET version_num = '9999'")
+    result = project.cli("run", project.path)
+    assert result.exit_code == 3
+    assert "written by a newer eval-pipeline (format 9999" in result.stderr
+
+
+def test_two_first_runs_at_once_share_a_home(project):
+    alone(project, 50)
+    processes = [project.spawn("run", project.path) for _ in range(2)]
+    outputs = [process.communicate(timeout=250) for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], outputs
+    assert count(tables.answers) == count(tables.scores) == 100
+
+
+def test_a_store_that_restarts_midway_loses_no_answer(project, postgres_url, backend, request):
+    if request.node.callspec.params["backend"] == "sqlite":
+        pytest.skip("SQLite has no server to restart")
+    source = """
+        import os, time, psycopg
+        def answer(request):
+            if request.case_id in ("3", "7"):
+                with psycopg.connect(os.environ["EVAL_PIPELINE_STORE_URL"], autocommit=True) as database:
+                    database.execute(
+                        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                        "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+                    )
+            time.sleep(0.03)
+            return "yes"
+    """
+    alone(project, 10, concurrency=1)
+    project.write("scripted_agent.py", source)
+    assert statuses(project.evaluate()) == ["correct"] * 10
