@@ -17,6 +17,12 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
+def redis_url():
+    """A server that other tests use too, so name keys and channels uniquely."""
+    return _setting("EVAL_PIPELINE_TEST_REDIS_URL", "Redis")
+
+
+@pytest.fixture(scope="session")
 def trino_url():
     """The URL of `tpch.tiny`, on a server that also has the catalogs `memory` and `pg`."""
     return _setting("EVAL_PIPELINE_TEST_TRINO_URL", "Trino")
