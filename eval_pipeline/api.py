@@ -8,6 +8,7 @@ from eval_pipeline.stages import begin
 from eval_pipeline.stages.ingest import ingest_traces
 from eval_pipeline.stages.pipeline import complete
 from eval_pipeline.stages.planning import Selection
+from eval_pipeline.stages.publish import publish_and_log
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite, load_suite
 
@@ -33,4 +34,5 @@ def evaluate(
             ingest_traces(loaded, store)
             evaluation = begin.begin(loaded, store, selection)
         complete(evaluation)
+        publish_and_log(evaluation)
     return Report(evaluation)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eval_pipeline.cli.options import Engines, GateFlag, LangfuseDataset, Out, Overrides, SuiteFile
+from eval_pipeline.cli.publish import show_aftermath
 from eval_pipeline.model.errors import RefusedError
 
 if TYPE_CHECKING:
@@ -46,13 +47,14 @@ def run(
 
     from eval_pipeline.cli.showing import exit_unless_go, show
     from eval_pipeline.reports.output import require_writable
+    from eval_pipeline.stages.notify import notifying_failure
     from eval_pipeline.stages.planning import Selection
     from eval_pipeline.store.store import Store
 
     for path in out or ():
         require_writable(path)
     selection = Selection(tuple(engine or ()), tuple(tag or ()), limit)
-    with Store() as store:
+    with notifying_failure(loaded, unless=dry_run or selection != Selection()), Store() as store:
         if dry_run:
             _print_forecast(loaded, store, selection)
             return
@@ -60,6 +62,7 @@ def run(
         error = _materialise(evaluation, release)
         if evaluation.entry.verdict:
             show(evaluation, out or ())
+            show_aftermath(evaluation)
         if error:
             raise error
         if release:

@@ -9,6 +9,7 @@ from eval_pipeline.defs import metadata
 from eval_pipeline.defs.keys import Keys
 from eval_pipeline.defs.metadata import materialised
 from eval_pipeline.defs.session import Session
+from eval_pipeline.defs.tags import TRIGGER
 from eval_pipeline.defs.traces import trace_assets
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.model.home import home
@@ -84,7 +85,8 @@ def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
     def rollout(context: dg.AssetExecutionContext) -> Result:
         """Releases the candidate. It reads the stored verdict, and refuses anything but a fresh, full go."""
         with session.step(context.run) as evaluation:
-            return materialised(keys.rollout, evaluation, {"engine": promote(evaluation).engine})
+            standing = promote(evaluation, automatic=TRIGGER in context.run.tags)
+            return materialised(keys.rollout, evaluation, {"engine": standing.engine, "release": standing.to_dict()})
 
     return [*sources, cases, gold, _answers(session, keys), scores, comparison, report, verdict, rollout]
 

@@ -33,9 +33,10 @@ def build_checks(session: Session, keys: Keys) -> list[dg.AssetChecksDefinition]
 
     if suite.gate is None:
         return [expectations]
+    prompted = any(suite.cells[name].engine.prompts for name in suite.gate.engines)
     specs = [
         dg.AssetCheckSpec(check.__name__, asset=keys.verdict, description=check.__doc__, blocking=True)
-        for check in checks_of(suite.gate, executes_gold=suite.settings.executes_gold)
+        for check in checks_of(suite.gate, executes_gold=suite.settings.executes_gold, prompted=prompted)
     ]
 
     @dg.multi_asset_check(name=f"{keys.group}__gate", specs=specs, can_subset=True)

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 
 import dagster as dg
 
+from eval_pipeline.defs.tags import TRIGGER
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.stages import begin
 from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.triggers import for_trigger
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite, load_suite
 
@@ -48,7 +50,7 @@ class Session:
 
     def _find(self, run: dg.DagsterRun, begins: bool) -> Evaluation:
         # A code server lives for weeks, and the file may have changed since it was loaded.
-        suite, store = load_suite(self.suite.path, self.suite.overrides), Store()
+        suite, store = for_trigger(load_suite(self.suite.path, self.suite.overrides), run.tags.get(TRIGGER)), Store()
         if list(suite.cells) != list(self.suite.cells):
             raise EvalPipelineError(f"{suite.path}: the engines changed; reload the definitions")
         key = run.root_run_id or run.run_id

@@ -51,6 +51,12 @@ def source_files(target: str, folder: Path) -> dict[str, Path]:
 
 
 def load_function(target: str, folder: Path) -> Callable[..., Any]:
+    if not callable(function := load_object(target, folder)):
+        raise InputError(f"{target} is not a function")
+    return function  # type: ignore[no-any-return]
+
+
+def load_object(target: str, folder: Path) -> Any:
     """Imports the target as it is on disk now, even if this process has met an older or another module of its name."""
     module_name, _, attribute = target.partition(":")
     with _importing:
@@ -69,9 +75,7 @@ def load_function(target: str, folder: Path) -> Callable[..., Any]:
                 function = getattr(function, name)
         except (Exception, SystemExit) as error:
             raise InputError(f"cannot import {target} from {folder}: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise InputError(f"{target} is not a function")
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def _locate(name: str, roots: list[str]) -> Path | None:

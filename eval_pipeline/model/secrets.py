@@ -5,7 +5,9 @@ from urllib.parse import quote, quote_plus
 
 MASK = "***"
 # A bare "key" counts only in capitals, as in LANGFUSE_PUBLIC_KEY: a parameter named sort_key is no secret.
-SECRET_NAME = re.compile(r"_KEY$|(?i:api.?key$|token$|jwt$|cookie$|secret|password|passwd|credential|authorization)")
+SECRET_NAME = re.compile(
+    r"_KEY$|(?i:api.?key$|token$|jwt$|cookie$|webhook(?:_url)?$|secret|password|passwd|credential|authorization)"
+)
 
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
 _PLAIN_WORD = re.compile(r"[A-Za-z_]{1,19}|.{1,7}|\d{1,11}")

@@ -65,7 +65,7 @@ def answer(evaluation: Evaluation, engines: Collection[str] | None = None, cases
         lanes = []
         for cell in cells:
             answered = {(attempt.case_id, attempt.repeat) for attempt in stored if attempt.engine == cell.name}
-            keys[cell.name] = request_keys(cell, plan, cases, warehouse)
+            keys[cell.name] = request_keys(cell, plan, cases, warehouse, always=bool(suite.settings.sensors.reuse_for))
             wanted = {slot: key for slot, key in keys[cell.name].items() if slot not in answered}
             done[cell.name] = len(answered)
             reused = list(reusable(store, suite.name, cell, plan, wanted))

@@ -14,7 +14,7 @@ _SECONDS_UNSAVED = 0.5
 
 
 def in_batches(work: Callable[[In], Out], items: Iterable[In], threads: int) -> Iterator[list[Out]]:
-    """Yields finished work, in no fixed order, about twice a second, so that little is held in memory or lost in a crash."""
+    """Yields finished work, in no fixed order, about twice a second, so that a crash loses little."""
     batch: list[Out] = []
     started = time.monotonic()
     for outcome in map(work, items) if threads == 1 else _threaded(work, items, threads):

@@ -94,7 +94,7 @@ class Evaluation:
         """Two processes on one evaluation would pay for the same calls twice."""
         lock = FileLock(home() / "locks" / f"{self.id}.lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=0.5)
         except Timeout:
             raise EvalPipelineError(f"evaluation {self.id} is still running in another process") from None
         try:

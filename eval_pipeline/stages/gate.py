@@ -33,10 +33,14 @@ def decide(evaluation: Evaluation) -> Verdict:
 
 def weigh(evidence: Evidence) -> Verdict:
     gate = evidence.gate
-    switched_on = checks_of(gate, executes_gold=evidence.evaluation.suite.settings.executes_gold)
+    evaluation = evidence.evaluation
+    prompted = any(engine.prompts for name, engine in evaluation.plan.engines.items() if name in gate.engines)
+    switched_on = checks_of(gate, executes_gold=evaluation.suite.settings.executes_gold, prompted=prompted)
     checks = [check(evidence).named(check.__name__) for check in switched_on]
     decision: Decision
-    if any(check.verdict == "no_go" for check in checks):
+    # Answers that may have come from other prompts say nothing against these.
+    confirmed = all(check.passed for check in checks if check.name == "prompts")
+    if confirmed and any(check.verdict == "no_go" for check in checks):
         decision, summary = "no_go", f"{gate.candidate} must not ship."
     elif not all(check.passed for check in checks):
         decision, summary = "inconclusive", f"The evidence is not enough to say whether {gate.candidate} may ship."

@@ -16,7 +16,7 @@ from eval_pipeline.model.plan import EnginePlan, Plan, Price
 from eval_pipeline.suites.cases import load_cases
 from eval_pipeline.suites.matrix import Cell
 from eval_pipeline.suites.suite import Suite
-from eval_pipeline.tracking.prompts import pin
+from eval_pipeline.tracking.prompts import Pins
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,10 @@ def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[st
     ]
     sources = [digest(read_bytes(path)) for scorer in settings.scorers for path in scorer.sources(suite.folder)]
     limits = {"query_timeout_seconds": settings.query_timeout_seconds, "max_rows": settings.max_rows}
+    pins = Pins(settings.langfuse)
     return Plan(
         snapshot=snapshot,
-        engines={cell.name: _engine_plan(suite, cell) for cell in cells},
+        engines={cell.name: _engine_plan(suite, cell, pins) for cell in cells},
         repeats=settings.repeats,
         scorers=scorers,
         scoring=digest_of(scorers, sources, settings.pass_mark),
@@ -163,11 +164,13 @@ def _select_cells(suite: Suite, names: tuple[str, ...]) -> list[Cell]:
     return [cell for cell in suite.cells.values() if not names or cell.name in names or cell.family in names]
 
 
-def _engine_plan(suite: Suite, cell: Cell) -> EnginePlan:
+def _engine_plan(suite: Suite, cell: Cell, pins: Pins) -> EnginePlan:
     engine = cell.engine
+    if any(source.langfuse for source in engine.prompts.values()):
+        suite.origin.require_variables("langfuse")
     try:
         sources = [digest(read_bytes(path)) for path in engine.sources(suite.folder)]
-        prompts = {name: pin(source, cell.public["prompts"][name]) for name, source in engine.prompts.items()}
+        prompts = {name: pins.pin(it, cell.public["prompts"][name], engine.type) for name, it in engine.prompts.items()}
     except InputError as error:
         raise suite.origin.error(("engines", cell.family), f"needs {error}") from None
     factors = {factor: str(level) for factor, level in cell.factors.items()}

@@ -128,6 +128,16 @@ class Store:
             for engine, case_id, repeat, body, failure, *rest in self.database.rows(query)
         ]
 
+    def discard_attempts(self, evaluation: str, attempts: Iterable[Attempt]) -> None:
+        """For answers that turn out to come from another prompt than the evaluation's, and are asked for again."""
+        self._execute(
+            *(
+                table.delete().filter_by(evaluation=evaluation, engine=it.engine, case_id=it.case_id, repeat=it.repeat)
+                for it in attempts
+                for table in (answers, scores)
+            )
+        )
+
     def fill_figures(self, evaluation: str, attempts: Iterable[Attempt]) -> None:
         """Adds the tokens and cost that came to light later. A figure that the answer stated is left as it is."""
         names = ("input_tokens", "output_tokens", "cost")

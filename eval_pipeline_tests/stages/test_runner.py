@@ -17,7 +17,7 @@ def agent(project, source, count=4, options=None, **keys):
 
 
 HANGS = {
-    "async": "async def answer(request):\n    await asyncio.sleep(600 if request.case_id == '1' else 0.01)\n    return 'yes'",
+    "async": "async def answer(request):\n    return await asyncio.sleep(600 if request.case_id == '1' else 0, 'yes')",
     "blocking": "def answer(request):\n    time.sleep(600 if request.case_id == '1' else 0.01)\n    return 'yes'",
     "blocks its loop": """
         async def answer(request):

@@ -15,11 +15,13 @@ WANTED = [
 ]
 RECORDS = [case.model_dump(mode="json", exclude_defaults=True) for case in WANTED]
 CSV = (
-    'id,question,gold_sql,tags,expected,note\n007,"Which cafés, by size?","SELECT a, b; -- ""x""\nFROM t","join, easy",no,\n'
+    "id,question,gold_sql,tags,expected,note\n"
+    '007,"Which cafés, by size?","SELECT a, b; -- ""x""\nFROM t","join, easy",no,\n'
     "1.10,How many?,,,1.10,kept\n"
 )
 SEMICOLONS = (
-    'Gold for sales;;\n\nID;Question;Gold SQL;Tags;Expected;note\n007;Which cafés, by size?;"SELECT a, b; -- ""x""\nFROM t";'
+    "Gold for sales;;\n\nID;Question;Gold SQL;Tags;Expected;note\n"
+    '007;Which cafés, by size?;"SELECT a, b; -- ""x""\nFROM t";'
     "join, easy;no;\n;;;;;\n1.10;How many?;;;1.10;kept;\n"
 )
 YAML = f"""\

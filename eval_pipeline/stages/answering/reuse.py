@@ -10,6 +10,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.plan import Plan
 from eval_pipeline.stages.begin import ASKED
+from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.matrix import Cell
 
@@ -20,9 +21,11 @@ Slot = tuple[str, int]
 """A case's id, and a repeat."""
 
 
-def request_keys(cell: Cell, plan: Plan, cases: list[Case], warehouse: "Warehouse | None") -> dict[Slot, str]:
+def request_keys(
+    cell: Cell, plan: Plan, cases: list[Case], warehouse: "Warehouse | None", *, always: bool = False
+) -> dict[Slot, str]:
     """A digest of all that shapes each answer. Empty for an engine that declares no version."""
-    if cell.engine.version is None:
+    if cell.engine.version is None and not always:
         return {}
     databases = {case.database for case in cases} if warehouse and cell.engine.uses_warehouse else set()
     schemas = {database: digest_of(warehouse.describe(database)) for database in databases if warehouse}
@@ -46,7 +49,7 @@ def reusable(store: Store, suite: str, cell: Cell, plan: Plan, keys: dict[Slot, 
         names = [name for name, other in entry.plan.engines.items() if other.fingerprint == engine.fingerprint]
         if not wanted or entry.created_at < oldest:
             return
-        for attempt in store.attempts(entry.id, names):
+        for attempt in store.attempts(entry.id, [name for name in names if not in_doubt(store, entry, name)]):
             in_time = attempt.answered_at >= oldest and (attempt.latency_seconds or 0) <= engine.timeout_seconds
             if attempt.request_key in wanted and attempt.failure is None and in_time:
                 wanted.remove(attempt.request_key)

@@ -9,6 +9,7 @@ from statistics import fmean
 from eval_pipeline.model.score import FAILED_TO_ANSWER, Status
 from eval_pipeline.model.verdict import Check, Decision
 from eval_pipeline.stages.gating.evidence import Evidence
+from eval_pipeline.stages.gating.prompts import confirmations
 from eval_pipeline.stats.paired import TIE, compare
 from eval_pipeline.stats.summaries import percentile
 from eval_pipeline.suites.gate import Gate
@@ -127,16 +128,13 @@ def size(evidence: Evidence) -> Finding:
     reason = f"Only {counted:,} trusted cases count, and {least:,} are needed."
     remedy = "Add cases with gold, or lower min_cases in the gate."
     if unverified:
-        remedy = f"{UNVERIFIED_REMEDY} {remedy}"
+        remedy = f"Approve or correct the unverified gold: eval-pipeline review SUITE. {remedy}"
     return Finding(
         "inconclusive",
         f"{reason} Of the {len(evaluation.cases):,} cases, {lacks}." if lacks else reason,
         remedy,
         [*unverified, *sorted(no_gold)],
     )
-
-
-UNVERIFIED_REMEDY = "Check the unverified gold (eval-pipeline audit SUITE), then change its gold_source."
 
 
 def coverage(evidence: Evidence) -> Finding:
@@ -190,7 +188,19 @@ def baseline(evidence: Evidence) -> Finding:
     return Finding("go", f"{reason}.")
 
 
-def checks_of(gate: Gate, *, executes_gold: bool) -> list[Callable[[Evidence], Finding]]:
+def prompts(evidence: Evidence) -> Finding:
+    """The answers came from the prompt versions that the evaluation pinned."""
+    evaluation, pinned = evidence.evaluation, []
+    for name, found in confirmations(evaluation.store, evaluation.entry).items():
+        if name in evidence.gate.engines:
+            if found.doubtful:
+                return Finding("inconclusive", *found.explain(name), [*found.wrong, *found.silent])
+            own = evaluation.plan.engines[name].prompts
+            pinned.append(f"{name} used {', '.join(f'{title} at {it.version}' for title, it in own.items())}.")
+    return Finding("go", " ".join(pinned) or "No engine that ran names a prompt.")
+
+
+def checks_of(gate: Gate, *, executes_gold: bool, prompted: bool) -> list[Callable[[Evidence], Finding]]:
     """The checks that are switched on. A function's name is the check's name, and its docstring the description."""
     switches = (
         (score, True),
@@ -198,6 +208,7 @@ def checks_of(gate: Gate, *, executes_gold: bool) -> list[Callable[[Evidence], F
         (release, gate.release_alpha is not None),
         (size, gate.min_cases is not None),
         (coverage, True),
+        (prompts, prompted),
         (gold, gate.max_vacuous_gold is not None and executes_gold),
         (baseline, gate.max_baseline_failures is not None and gate.baseline is not None),
     )

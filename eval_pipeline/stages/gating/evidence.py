@@ -9,6 +9,7 @@ from eval_pipeline.model.history import Entry
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
 from eval_pipeline.stages.evaluation import Evaluation, case_means
+from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.suites.gate import Gate
 
 _LABELS = {"tags", "metadata", "gold_source"}
@@ -73,9 +74,9 @@ class Evidence:
         evaluation = self.evaluation
         (release,) = evaluation.store.entries(id=evaluation_id)
         own = [(release, engine)] if release.plan.scoring == evaluation.plan.scoring else []
-        later = self._runs_of(release.plan.engines[engine].fingerprint)
+        later = self.runs_of(release.plan.engines[engine].fingerprint)
         for entry, name in (*own, *later):
-            scores = case_means(self._on_todays_cases(entry, name))
+            scores = case_means(self.on_todays_cases(entry, name))
             shared = scores.keys() & self.trusted
             if shared and 2 * len(shared) >= len(self.trusted):
                 return scores
@@ -93,24 +94,25 @@ class Evidence:
             return own
         # An answer that was reused or rescored is one piece of evidence, however many evaluations hold it.
         pool = {(it.origin or self.evaluation.id, it.case_id, it.repeat): it for it in own}
-        for entry, name in self._runs_of(plan.engines[engine].fingerprint):
+        for entry, name in self.runs_of(plan.engines[engine].fingerprint):
             twin = name != engine and engine in entry.plan.engines
             if entry.id != self.evaluation.id and entry.plan.warehouse == plan.warehouse and not twin:
-                for result in self._on_todays_cases(entry, name):
+                for result in self.on_todays_cases(entry, name):
                     # An outage during another evaluation says nothing about the engine.
                     if result.score is not None and result.case_id in self.trusted:
                         pool.setdefault((result.origin or entry.id, result.case_id, result.repeat), result)
         return list(pool.values())
 
-    def _runs_of(self, fingerprint: str) -> Iterator[tuple[Entry, str]]:
+    def runs_of(self, fingerprint: str) -> Iterator[tuple[Entry, str]]:
         """Full evaluations with today's scorers in which this very engine ran, under any name. Newest first."""
         evaluation = self.evaluation
         for entry in evaluation.store.entries(evaluation.entry.suite):
             scored = entry.state != "running" or entry.id == evaluation.id
             if scored and not entry.plan.partial and entry.plan.scoring == evaluation.plan.scoring:
-                yield from ((entry, name) for name, it in entry.plan.engines.items() if it.fingerprint == fingerprint)
+                names = [name for name, it in entry.plan.engines.items() if it.fingerprint == fingerprint]
+                yield from ((entry, name) for name in names if not in_doubt(evaluation.store, entry, name))
 
-    def _on_todays_cases(self, entry: Entry, engine: str) -> list[Result]:
+    def on_todays_cases(self, entry: Entry, engine: str) -> list[Result]:
         evaluation = self.evaluation
         results = evaluation.store.results(entry, engine)
         if entry.plan.snapshot == evaluation.plan.snapshot:
