@@ -128,7 +128,7 @@ def read_cells(column: Any) -> Sequence[Any]:
 
 def read_encoded(column: Any) -> tuple[Any, Sequence[Any]]:
     """None and the cells, or where Arrow is slow to make those, their type and their bytes."""
-    return _arrow().read_encoded(column) if is_arrow(column) else (None, column)  # type: ignore[no-any-return]
+    return _arrow().read_encoded(column) if is_arrow(column) else (None, column)
 
 
 def take_rows(column: Any, rows: Sequence[int] | np.ndarray) -> Any:

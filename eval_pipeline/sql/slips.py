@@ -54,7 +54,7 @@ def _lower_case(column: Column) -> Column:
         import pyarrow.compute as pc
 
         return read_column(pc.utf8_lower(data)) if pa.types.is_large_string(data.type) else column
-    return read_column([value.upper().lower() if type(value) is str else value for value in read_cells(data)])
+    return read_column([value.lower() if type(value) is str else value for value in read_cells(data)])
 
 
 def _moved(column: Column, positions: np.ndarray) -> Column:

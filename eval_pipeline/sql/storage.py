@@ -13,6 +13,7 @@ from typing import Any
 from eval_pipeline.sql.cells import Entries, Float32, Json, Record, entries, mapping
 
 _VERSION = b"\x01"
+_PLAIN = frozenset({type(None), bool, float, str})
 _LONGEST_INT = 10**600  # Python can be set to refuse longer ones in decimal text.
 
 
@@ -57,7 +58,8 @@ def dump(header: list[Any], columns: Iterable[Sequence[Any]]) -> bytes:
     compressor = zlib.compressobj(level=1)
 
     def line(values: Sequence[Any]) -> bytes:
-        return compressor.compress(json.dumps(list(map(_encode, values)), separators=(",", ":")).encode() + b"\n")
+        encoded = values if _PLAIN.issuperset(map(type, values)) else list(map(_encode, values))
+        return compressor.compress(json.dumps(encoded, separators=(",", ":")).encode() + b"\n")
 
     return b"".join([_VERSION, line(header), *map(line, columns), compressor.flush()])
 

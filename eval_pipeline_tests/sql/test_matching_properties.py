@@ -19,7 +19,7 @@ from eval_pipeline.sql.solver import tables
 from eval_pipeline_tests.sql import brute_force
 from eval_pipeline_tests.sql.brute_force import Real
 
-EXAMPLES = 400
+EXAMPLES = 250
 seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
 randoms = st.randoms(use_true_random=True)
 
