@@ -2,15 +2,19 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
 from eval_pipeline.stages.evaluation import Evaluation, case_means
-from eval_pipeline.stats.paired import compare
+from eval_pipeline.stats.paired import compare, holm
 from eval_pipeline.stats.summaries import Interval, mean, percentile, proportion_interval
+
+DIFFERENCES = (0.01, 0.02, 0.05, 0.1)
+# Past this, every pair would be more than a thousand comparisons.
+_MOST_ENGINES_IN_PAIRS = 45
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,12 @@ class Comparison:
     p_value: float | None = None
     wins: int = 0
     losses: int = 0
+    p_holm: float | None = None
+    """The p-value, corrected for the number of comparisons made with it."""
+    detectable: float | None = None
+    """The smallest true difference that these cases would show four times in five."""
+    cases_needed: dict[float, int] = field(default_factory=dict)
+    """By true difference, the cases that would show it four times in five."""
 
 
 def summarise(evaluation: Evaluation) -> dict[str, EngineSummary]:
@@ -75,13 +85,33 @@ def compare_engines(evaluation: Evaluation) -> list[Comparison]:
     gate = evaluation.plan.gate or {}
     names = sorted(evaluation.results, key=lambda name: (name != gate.get("baseline"), name != gate.get("candidate")))
     means = {name: case_means(evaluation.results[name]) for name in names} if len(names) > 1 else {}
-    comparisons = []
-    for baseline, candidate in itertools.combinations(names, 2):
-        if candidate != gate.get("candidate") and baseline == gate.get("candidate"):
-            baseline, candidate = candidate, baseline
-        paired = compare(means[baseline], means[candidate])
-        comparisons.append(Comparison(baseline, candidate, **(vars(paired) if paired else {"cases": 0})))
-    return comparisons
+    pairs = [
+        (other, one) if one == gate.get("candidate") else (one, other)
+        for one, other in itertools.combinations(names, 2)
+        if len(names) <= _MOST_ENGINES_IN_PAIRS or one == names[0]
+    ]
+    return corrected([comparison(one, other, means[one], means[other]) for one, other in pairs])
+
+
+def comparison(
+    baseline: str,
+    candidate: str,
+    before: Mapping[str, float],
+    after: Mapping[str, float],
+    differences: Sequence[float] = DIFFERENCES,
+) -> Comparison:
+    """Takes each case's mean score."""
+    if not (paired := compare(before, after)):
+        return Comparison(baseline, candidate, 0)
+    figures = {name: value for name, value in vars(paired).items() if name != "noise"}
+    needed = {difference: paired.noise.cases_needed(difference) for difference in differences}
+    detectable = paired.noise.detectable(paired.cases)
+    return Comparison(baseline, candidate, **figures, detectable=detectable, cases_needed=needed)
+
+
+def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    adjusted = iter(holm([it.p_value for it in comparisons if it.p_value is not None]))
+    return [it if it.p_value is None else replace(it, p_holm=next(adjusted)) for it in comparisons]
 
 
 def _summary(results: list[Result], cases: dict[str, Case], rescored: bool) -> EngineSummary:

@@ -1,11 +1,12 @@
 """Two engines on the same cases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from eval_pipeline.stats.summaries import Interval
+from eval_pipeline.stats.power import Noise
+from eval_pipeline.stats.summaries import TIE, Interval
 
-TIE = 1e-9
+__all__ = ["TIE", "Paired", "compare", "holm"]
 
 
 @dataclass(frozen=True)
@@ -19,31 +20,44 @@ class Paired:
     """Two-sided."""
     wins: int
     losses: int
+    noise: Noise
 
 
-def compare(baseline: Mapping[str, float], candidate: Mapping[str, float], confidence: float = 0.95) -> Paired | None:
+def compare(
+    baseline: Mapping[str, float], candidate: Mapping[str, float], confidence: float = 0.95, *, deciding: bool = False
+) -> Paired | None:
     """Takes each case's mean score, so that repeats never count as cases. None when no case is shared.
 
     With pass-or-fail scores the test is McNemar's exact one. Otherwise it is the paired t-test.
     """
-    import numpy as np
-    from scipy import special  # scipy.stats has the same functions, and takes four times as long to import.
-
-    differences = np.array([candidate[case] - score for case, score in baseline.items() if case in candidate])
-    if not (cases := len(differences)):
+    if not (shared := [candidate[case] - score for case, score in baseline.items() if case in candidate]):
         return None
-    wins, losses = int((differences > TIE).sum()), int((differences < -TIE).sum())
+    import numpy as np
+    from scipy import special
+
+    from eval_pipeline.stats.intervals import difference_interval, pass_or_fail
+
+    differences, cases = np.array(shared, dtype=float), len(shared)
+    differences[np.abs(differences) <= TIE] = 0
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
     difference = float(differences.mean()) if abs(differences.mean()) > TIE else 0.0
-    sample = differences
-    if np.isin(differences, (-1, 0, 1)).all() or np.ptp(differences) < TIE:
+    by_signs = bool(pass_or_fail(differences) or np.ptp(differences) < TIE)
+    variance = float(differences.var(ddof=1)) if cases > 1 else 0.0
+    if by_signs:
         p_value = min(1.0, 2 * special.bdtr(min(wins, losses), wins + losses, 0.5)) if wins + losses else 1.0
-        # With few disagreements the sample's variance is far too small, or zero. One imagined win and one imagined
-        # loss mend that (Bonett and Price's adjustment).
-        sample = np.append(differences, (-1, 1))
-    error = sample.std(ddof=1) / np.sqrt(len(sample))
-    if sample is differences:
-        p_value = 2 * special.stdtr(cases - 1, -abs(difference) / error)
-    spread = special.stdtrit(len(sample) - 1, (1 + confidence) / 2) * error
-    low, high = float(sample.mean() - spread), float(sample.mean() + spread)
-    interval = max(-1.0, min(low, difference)), min(1.0, max(high, difference))
-    return Paired(cases, difference, interval, float(p_value), wins, losses)
+    else:
+        p_value = 2 * special.stdtr(cases - 1, -abs(difference) / np.sqrt(variance / cases))
+    low, high = difference_interval(differences, confidence, deciding=deciding)
+    interval = float(low), float(high)
+    return Paired(cases, difference, interval, float(p_value), wins, losses, Noise(variance, by_signs))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them all stays at the level chosen.
+
+    statsmodels has this too, and takes a second to import.
+    """
+    adjusted, highest = list(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = min(1.0, max(highest, (len(p_values) - rank) * p_values[index]))
+    return adjusted

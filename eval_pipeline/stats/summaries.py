@@ -6,6 +6,9 @@ from statistics import NormalDist, fmean
 
 Interval = tuple[float, float]
 
+TIE = 1e-9
+"""Scores this close differ only by rounding."""
+
 
 def mean(values: Iterable[float | None]) -> float | None:
     """Of the values that were measured."""
