@@ -1,0 +1,1 @@
+"""A text-to-SQL service with two engines, whose default follows the current release."""
