@@ -1,5 +1,197 @@
-"""To be written."""
+"""eval-pipeline review"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from eval_pipeline.cli.options import EvaluationId, Overrides, SuiteFile
+from eval_pipeline.model.errors import InputError
+
+if TYPE_CHECKING:
+    from eval_pipeline.stages.review import Candidate, Desk
+    from eval_pipeline.suites.reviews import Decision
+
+_ROWS_SHOWN = 10
 
 
-def review() -> None:
-    raise NotImplementedError
+def _ids(meaning: str) -> Any:
+    return typer.Option(metavar="ID", help=f"{meaning} Repeatable.")
+
+
+def review(
+    suite: SuiteFile,
+    approve: Annotated[list[str] | None, _ids("Trust this case's gold, or the query proposed for it.")] = None,
+    edit: Annotated[str | None, typer.Option(metavar="ID", help="Make --sql this case's gold, and trust it.")] = None,
+    sql: Annotated[str | None, typer.Option("--sql", metavar="SQL", help="The query for --edit.")] = None,
+    reject: Annotated[list[str] | None, _ids("Remove this case's gold, and propose none again.")] = None,
+    drop: Annotated[list[str] | None, _ids("Take this case out of the suite.")] = None,
+    accept: Annotated[list[str] | None, _ids("Add the answer that was marked wrong as alternative gold.")] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Whose answer, for --accept and --wrong.")] = None,
+    wrong: Annotated[bool, typer.Option("--wrong", help="Go through the answers that were marked wrong.")] = False,
+    propose: Annotated[bool, typer.Option("--propose", help="Keep every proposal, as unverified gold.")] = False,
+    interactive: Annotated[
+        bool | None, typer.Option("--interactive/--list", help="Ask about each case, or only show. A terminal asks.")
+    ] = None,
+    evaluation: EvaluationId = None,
+    overrides: Overrides = None,
+) -> None:
+    """Approve, correct or reject candidate gold."""
+    from eval_pipeline.suites.suite import load_suite
+
+    loaded = load_suite(suite, overrides or ())
+    if (edit is None) != (sql is None) or (sql is not None and not sql.strip()):
+        raise InputError("--edit ID and --sql SQL go together")
+    named = [*(approve or ()), *(reject or ()), *(drop or ()), *(accept or ()), *([edit] if edit else ())]
+    if twice := [case_id for case_id in named if named.count(case_id) > 1]:
+        raise InputError(f"case '{twice[0]}' is named twice; make one decision about it at a time")
+    loaded.origin.require_variables("warehouse")
+
+    from eval_pipeline.stages.evaluation import open_warehouse
+    from eval_pipeline.stages.review import Candidate, Desk
+    from eval_pipeline.store.store import Store
+    from eval_pipeline.suites.reviews import reviews_file
+
+    with Store() as store, open_warehouse(loaded) as warehouse:
+        desk = Desk(loaded, store, warehouse, evaluation)
+        decisions: list[tuple[Decision, Candidate]] = [
+            *(("approved", _with_gold(desk, it)) for it in approve or ()),
+            *(("edited", desk.with_gold(desk.case(it), [str(sql)], "your query")) for it in filter(None, [edit])),
+            *(("accepted", desk.wrong_answer(it, engine)) for it in accept or ()),
+            *(("rejected", Candidate(desk.case(it), "", None)) for it in reject or ()),
+            *(("dropped", Candidate(desk.case(it), "", None)) for it in drop or ()),
+        ]
+        for decision, candidate in decisions:
+            desk.require_sound(decision, candidate)
+        for decision, candidate in decisions:
+            _show(candidate)
+            _decide(desk, decision, candidate)
+        if propose:
+            for candidate in desk.waiting():
+                if not desk.case(candidate.case.id).gold_sql and candidate.case.gold_sql:
+                    _decide(desk, "proposed", candidate)
+        if not decisions and not propose:
+            asks = sys.stdin.isatty() and sys.stdout.isatty() if interactive is None else interactive
+            _go_through_wrong(desk, engine, asks) if wrong else _go_through_waiting(desk, asks)
+    if desk.decided:
+        typer.echo(f"Saved in {reviews_file(loaded)}. `eval-pipeline report --rescore` applies it to stored answers.")
+    elif propose:
+        typer.echo("There is nothing to propose: on no case without gold do most traces and engines agree.")
+
+
+def _with_gold(desk: "Desk", case_id: str) -> "Candidate":
+    if candidate := desk.candidate(case_id):
+        return candidate
+    raise InputError(f"case '{case_id}' has no gold and no proposal to approve; give it one with --edit and --sql")
+
+
+def _go_through_waiting(desk: "Desk", asks: bool) -> None:
+    count = 0
+    for count, candidate in enumerate(desk.waiting(), 1):  # noqa: B007
+        _show(candidate)
+        if asks and not _ask_about(desk, candidate):
+            return
+    if not count:
+        typer.echo("No gold waits for review.")
+    elif not asks:
+        typer.echo(f"\n{count:,} to review. Decide with --approve ID, --edit ID --sql SQL, --reject ID or --drop ID.")
+
+
+def _ask_about(desk: "Desk", candidate: "Candidate") -> bool:
+    """False when the person has had enough."""
+    approval: Decision = "approved"
+    while (choice := _choose("approve", "edit", "reject", "drop", "skip", "quit")) not in ("skip", "quit"):
+        if choice == "edit":
+            if text := _read_sql():
+                candidate, approval = desk.with_gold(candidate.case, [text], "your query"), "edited"
+                _show(candidate)
+            continue
+        try:
+            _decide(
+                desk, approval if choice == "approve" else "rejected" if choice == "reject" else "dropped", candidate
+            )
+            break
+        except InputError as error:
+            _say(str(error), "red")
+    return choice != "quit"
+
+
+def _go_through_wrong(desk: "Desk", engine: str | None, asks: bool) -> None:
+    answers = [pair for pair in dict.fromkeys(desk.wrong_answers()) if engine in (None, pair[1])]
+    for case_id, name in answers:
+        case, answer = desk.case(case_id), desk.wrong_answer(case_id, name)
+        _show(desk.with_gold(case, case.gold_queries, "the gold"))
+        _show(answer, heading=False)
+        choice = _choose("accept", "skip", "quit") if asks else "skip"
+        if choice == "quit":
+            return
+        if choice == "accept":
+            _decide(desk, "accepted", answer)
+    if not answers:
+        typer.echo("No SQL answer was marked wrong.")
+    elif not asks:
+        typer.echo(f"\n{len(answers):,} marked wrong. Accept one as right with --accept ID --engine NAME.")
+
+
+def _choose(*choices: str) -> str:
+    """There is no default, so a stray Enter decides nothing. The end of input, or Ctrl-C, is `quit`."""
+    while True:
+        try:
+            typed = typer.prompt(", ".join(f"[{it[0]}]{it[1:]}" for it in choices)).strip().lower()
+        except typer.Abort:
+            return "quit"
+        if chosen := [it for it in choices if typed in (it, it[0])]:
+            return chosen[0]
+
+
+def _read_sql() -> str:
+    typer.echo("Type or paste the query, and end it with a semicolon or an empty line.")
+    lines: list[str] = []
+    while (line := sys.stdin.readline()).strip():
+        lines.append(line)
+        if line.rstrip().endswith(";"):
+            break
+    return "".join(lines).strip()
+
+
+def _decide(desk: "Desk", decision: "Decision", candidate: "Candidate") -> None:
+    desk.decide(decision, candidate)
+    _say(f"{decision.capitalize()}: {candidate.case.id}", "green")
+
+
+def _show(candidate: "Candidate", heading: bool = True) -> None:
+    from rich.console import Console
+
+    from eval_pipeline.reports.tables import Table
+    from eval_pipeline.reports.terminal import print_table
+
+    case, gold = candidate.case, candidate.gold
+    if heading:
+        _say(f"\n{case.id}{f' (database {case.database})' if case.database else ''}", "bold")
+        for turn in case.turns:
+            _say(f"Earlier: {turn}")
+        _say(f"Question: {case.question}")
+    if not candidate.basis:
+        return
+    _say(f"({candidate.basis})", "dim")
+    if case.expected is not None:
+        _say(f"Expected: {case.expected}")
+    results = {found.sql: found.result for found in gold.references} if gold else {}
+    for sql in case.gold_queries:
+        _say(sql, "cyan")
+        if (result := results.get(sql)) is not None:
+            rows = [["NULL" if it is None else str(it)[:200] for it in row] for row in result.preview(_ROWS_SHOWN)]
+            print_table(Console(), Table("", list(result.columns), rows, text_columns=len(result.columns)))
+            _say(f"{len(result):,} row{'s' * (len(result) != 1)}")
+    if gold and gold.reason:
+        _say(gold.reason, "red")
+    elif gold and gold.vacuous:
+        _say("The result is empty, all NULL or all zero, so many wrong queries would match it.", "yellow")
+
+
+def _say(text: str, style: str = "") -> None:
+    from rich.console import Console
+
+    from eval_pipeline.reports.terminal import plain
+
+    Console().print(plain(text, style), soft_wrap=True)

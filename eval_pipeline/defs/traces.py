@@ -1,10 +1,47 @@
-"""To be written."""
+"""The assets that read a suite's `traces`, upstream of its cases."""
 
 import dagster as dg
 
-from eval_pipeline.defs.keys import Keys
-from eval_pipeline.defs.session import Session
+from eval_pipeline.defs.keys import Keys, dagster_name
+from eval_pipeline.defs.session import EVALUATION_TAG, Session
+from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.stages.ingest import ingest_source
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import load_suite
 
 
 def trace_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
-    return []
+    names = [f"traces_{dagster_name(source.label)}" for source in session.suite.settings.traces]
+    return [
+        _asset(session, dg.AssetKey([keys.group, name if names.count(name) == 1 else f"{name}_{at + 1}"]), at)
+        for at, name in enumerate(names)
+    ]
+
+
+def _asset(session: Session, key: dg.AssetKey, position: int) -> dg.AssetsDefinition:
+    labels = [source.label for source in session.suite.settings.traces]
+
+    @dg.asset(key=key, group_name=key.path[0], kinds={session.suite.settings.traces[position].type})
+    def traces(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+        """Cases from traces or a curated dataset. Each materialisation reads what is new."""
+        run = context.run
+        try:
+            suite = load_suite(session.suite.path, session.suite.overrides)
+            if [source.label for source in suite.settings.traces] != labels:
+                raise EvalPipelineError(f"{suite.path}: the `traces` changed; reload the definitions")
+            source = suite.settings.traces[position]
+            path = dg.MetadataValue.path(source.file(suite.name))
+            with Store() as store:
+                begun = store.entries(suite.name, 1, run_key=run.root_run_id or run.run_id)
+                begun = begun or (store.entries(id=run.tags[EVALUATION_TAG]) if EVALUATION_TAG in run.tags else [])
+                # New cases now would outdate the evaluation that this run goes on with.
+                if begun and begun[0].state != "finished":
+                    return dg.MaterializeResult(metadata={"path": path, "read_before": begun[0].id})
+                tally = ingest_source(suite, source, store)
+        except EvalPipelineError as error:
+            session.error = session.error or error
+            raise dg.Failure(str(error), allow_retries=False) from None
+        counts = {"dagster/row_count": tally.cases, "new_cases": tally.added, "with_gold_sql": tally.with_gold}
+        return dg.MaterializeResult(metadata={"path": path, **counts, "summary": str(tally)})
+
+    return traces

@@ -1,11 +1,84 @@
-"""All the cases of a suite."""
+"""All the cases of a suite: its dataset, what was ingested from traces, and the reviews of both."""
 
 from eval_pipeline.model.case import Case
-from eval_pipeline.suites.datasets import read_cases
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.suites.datasets import Source, read_cases
+from eval_pipeline.suites.reviews import Review, read_reviews, standing
 from eval_pipeline.suites.suite import Suite
+from eval_pipeline.tracking.traces.case_file import question_key
+from eval_pipeline.tracking.traces.items import FROM_TRACE
+from eval_pipeline.tracking.traces.questions import EVIDENCE
+
+_TRACED = frozenset({"trace_id", "trace_ids", "source_trace_id", "source_run_id"})
 
 
 def load_cases(suite: Suite) -> list[Case]:
     """It reads files only."""
+    cases = []
+    for case, review in reviewed_cases(suite):
+        if review is None or review.decision != "dropped":
+            cases.append(_without_evidence(review.applied_to(case) if review else case))
+    if not cases:
+        raise InputError(f"{suite.path}: has no cases: no trace met its rules, or every case was dropped in review")
+    return cases
+
+
+def reviewed_cases(suite: Suite) -> list[tuple[Case, Review | None]]:
+    """Each case as its source has it, with the review that stands."""
     suite.origin.require_variables("dataset")
-    return read_cases(suite.settings.dataset, suite.path)
+    cases = [_marked(case) for case in read_cases(suite.settings.dataset, suite.path)]
+    reviews = read_reviews(suite)
+    if suite.settings.traces:
+        cases += _ingested(suite, cases, reviews)
+    return [(case, standing(reviews[case.id], case) if case.id in reviews else None) for case in cases]
+
+
+def _ingested(suite: Suite, dataset: list[Case], reviews: dict[str, list[Review]]) -> list[Case]:
+    """A question that the dataset, a curated dataset or an earlier source already asks is not asked twice."""
+    cases: dict[str, Case] = {case.id: case for case in dataset}
+    found: list[Case] = []
+    for position, source in sorted(enumerate(suite.settings.traces), key=lambda it: not it[1].dataset):
+        path = source.file(suite.name)
+        if not path.exists():
+            cause = f"has not been read yet; run `eval-pipeline ingest --suite {suite.path}`"
+            raise suite.origin.error(("traces", position), cause)
+        for case in read_cases([Source(path=path)], suite.path) if path.stat().st_size else ():
+            if source.dataset and case.id in cases:
+                raise suite.origin.error(
+                    ("traces", position), f"has the item '{case.id}', and another case has that id"
+                )
+            if source.dataset:
+                cases[case.id] = case
+            else:
+                found.append(_marked(case))
+    if any(not source.dataset and not source.per_turn for source in suite.settings.traces):
+        kept = (history[-1] for history in reviews.values())
+        found += [it.as_source() for it in kept if it.standalone and it.gold_sql and it.decision != "proposed"]
+    asked = {_key(case) for case in cases.values()}
+    for case in found:
+        repeated = "trace_ids" in case.metadata and _key(case) in asked
+        if not repeated and (case.id not in cases or (case.gold_sql and _is_bare(cases[case.id]))):
+            cases[case.id] = case
+    return list(cases.values())[len(dataset) :]
+
+
+def _key(case: Case) -> str:
+    return question_key(case.question, case.turns, case.database)
+
+
+def _is_bare(case: Case) -> bool:
+    return "trace_ids" in case.metadata and not case.gold_sql
+
+
+def _marked(case: Case) -> Case:
+    """Gold that came from a trace is unverified until something says otherwise."""
+    if case.gold_source or not (case.gold_sql or case.expected) or _TRACED.isdisjoint(case.metadata):
+        return case
+    return case.model_copy(update={"gold_source": FROM_TRACE})
+
+
+def _without_evidence(case: Case) -> Case:
+    """One more trace of a known question must not make the cases differ from those that were evaluated."""
+    if "trace_ids" not in case.metadata:
+        return case
+    return case.model_copy(update={"metadata": {key: it for key, it in case.metadata.items() if key not in EVIDENCE}})

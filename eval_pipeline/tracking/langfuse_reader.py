@@ -1,0 +1,140 @@
+"""Reads observations, scores and dataset items from Langfuse."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.tracking.paging import follow
+from eval_pipeline.tracking.services import LangfuseService, RejectedError
+from eval_pipeline.tracking.traces.rows import Item, read_row
+from eval_pipeline.tracking.traces.selection import Rules
+from eval_pipeline.tracking.traces.trace import Span, Trace
+
+if TYPE_CHECKING:
+    from langfuse.api import LangfuseAPI
+
+_EVERYTHING = "core,basic,io,metadata,usage,prompt,trace_context"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a trace says about the answer behind it."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    prompts: dict[str, set[str]]
+    """The versions of each managed prompt that its model calls used."""
+    finished: bool
+    """Whether its root has arrived. Until then the figures may be a part."""
+
+
+def read_project(service: LangfuseService, rules: Rules, start: float, end: float) -> Iterator[Span | Item]:
+    """Every observation that began in the window, some perhaps twice, and the scores that the rules name."""
+    keys = {name for key in rules.metadata for name in (key, key.partition(".")[0])}
+    options = {
+        "fields": _EVERYTHING,
+        "expand_metadata": ",".join(sorted({"attributes", *keys})),
+        "environment": list(rules.environments) or None,
+    }
+    with service.api() as api:
+        yield from _observations(service, api, start, end, options)
+        for name in rules.scores:
+            yield from _scores(service, api, name, start)
+
+
+def read_usage(service: LangfuseService, trace_ids: Collection[str], start: float, end: float) -> dict[str, Usage]:
+    """Those of the traces that have arrived, between two times in seconds since the epoch.
+
+    It reads the window, 1,000 observations a request: a request for each trace would soon meet the rate limit.
+    """
+    wanted: dict[str, list[Span]] = {trace_id: [] for trace_id in trace_ids}
+    with service.api() as api:
+        for span in _observations(service, api, start, end, {"fields": "core,basic,usage,prompt"}):
+            if isinstance(span, Span) and span.trace_id in wanted:
+                wanted[span.trace_id].append(span)
+    found = {}
+    for trace in map(Trace, filter(None, wanted.values())):
+        prompts: dict[str, set[str]] = {}
+        for name, version in filter(None, (it.prompt for it in trace.spans)):
+            prompts.setdefault(name, set()).add(version)
+        figures = trace.total("input_tokens"), trace.total("output_tokens"), trace.total("cost")
+        found[trace.id] = Usage(*figures, prompts, trace.finished)
+    return found
+
+
+def read_dataset(service: LangfuseService, name: str) -> list[Item]:
+    """The active items, oldest first."""
+    found: dict[str, Any] = {}
+    total = 0
+
+    def page(cursor: str | None) -> tuple[list[Any], str | None]:
+        nonlocal total
+        number = int(cursor or 1)
+        reply = api.dataset_items.list(dataset_name=name, page=number, limit=100)
+        total = reply.meta.total_items
+        return reply.data, str(number + 1) if number < reply.meta.total_pages else None
+
+    with service.api() as api:
+        try:
+            # An edit between two pages moves items across the break, and one is missed. Another pass finds it.
+            while True:
+                before = len(found)
+                found |= {it.id: it for it in follow(service, page)}
+                if len(found) >= total or len(found) == before:
+                    break
+        except RejectedError as error:
+            if error.status == 404:
+                raise InputError(f"Langfuse at {service.url} has no dataset '{name}'") from None
+            raise
+    rows = (
+        _fields(it) | {"status": it.status.value}
+        for it in sorted(found.values(), key=lambda it: (it.created_at, it.id))
+    )
+    return [it for row in rows for it in read_row(row, f"Langfuse dataset {name}") if isinstance(it, Item)]
+
+
+def _observations(
+    service: LangfuseService, api: "LangfuseAPI", start: float, end: float, options: dict[str, Any]
+) -> Iterator[Span | Item]:
+    def page(cursor: str | None) -> tuple[list[Any], str | None]:
+        window = {"from_start_time": _time(start), "to_start_time": _time(end)}
+        reply = api.observations.get_many(**window, **options, limit=1000, cursor=cursor)
+        return reply.data, reply.meta.cursor
+
+    try:
+        for observation in follow(service, page):
+            level = {"level": observation.level and observation.level.value}
+            yield from read_row(_fields(observation) | level, f"Langfuse observation {observation.id}")
+    except RejectedError as error:
+        if error.status == 404:
+            raise InputError(
+                f"Langfuse at {service.url} has no v2 observations API; check the host, or `ingest` its exports"
+            ) from None
+        if error.status != 422 or end - start < 60:
+            raise
+        # The window holds more than the server will search at once.
+        middle = (start + end) // 2
+        yield from _observations(service, api, start, middle, options)
+        yield from _observations(service, api, middle, end, options)
+
+
+def _scores(service: LangfuseService, api: "LangfuseAPI", name: str, start: float) -> Iterator[Span | Item]:
+    def page(cursor: str | None) -> tuple[list[Any], str | None]:
+        reply = api.scores.get_many(name=name, fields="subject", from_timestamp=_time(start), limit=100, cursor=cursor)
+        return reply.data, reply.meta.cursor
+
+    for score in follow(service, page):
+        if score.subject:
+            yield from read_row(_fields(score) | {"subject": _fields(score.subject)}, f"Langfuse score {score.id}")
+
+
+def _fields(model: Any) -> dict[str, Any]:
+    """The SDK's own `dict()` takes a millisecond a row."""
+    return dict(vars(model))
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

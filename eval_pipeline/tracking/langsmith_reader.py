@@ -1,0 +1,71 @@
+"""Reads runs and dataset examples from LangSmith."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.tracking.paging import follow
+from eval_pipeline.tracking.services import LangSmithService
+from eval_pipeline.tracking.traces.rows import Item, read_row
+from eval_pipeline.tracking.traces.trace import Span
+
+_LONGEST_WINDOW_SECONDS = 400 * 86400
+_SELECTS = (
+    *("ID", "TRACE_ID", "PARENT_RUN_IDS", "IS_ROOT", "THREAD_ID", "NAME", "RUN_TYPE", "START_TIME", "END_TIME"),
+    *("INPUTS", "OUTPUTS", "ERROR", "TAGS", "METADATA", "FEEDBACK_STATS", "REFERENCE_EXAMPLE_ID"),
+    *("PROMPT_TOKENS", "COMPLETION_TOKENS", "TOTAL_COST"),
+)
+
+
+def read_project(service: LangSmithService, name: str, start: float, end: float) -> Iterator[Span | Item]:
+    """Every run that began in the window, some perhaps twice."""
+    project = _id_of(service, "project", "/sessions", name)
+
+    def page(since: float, cursor: str | None) -> tuple[list[Any], str | None]:
+        query: dict[str, Any] = {
+            "project_ids": [project],
+            "selects": list(_SELECTS),
+            "min_start_time": datetime.fromtimestamp(since, UTC),
+            "max_start_time": datetime.fromtimestamp(min(end, since + _LONGEST_WINDOW_SECONDS), UTC),
+        }
+        # The SDK's own paging stops at the first empty page.
+        reply = api.runs.with_raw_response.query(**query, page_size=1000, **({"cursor": cursor} if cursor else {}))  # type: ignore[arg-type]
+        body: Any = reply.json()
+        return body.get("items") or [], body.get("next_cursor")
+
+    with service.api() as api:
+        while start < end:
+            for run in follow(service, partial(page, start)):
+                yield from read_row(run, f"LangSmith project {name}")
+            start += _LONGEST_WINDOW_SECONDS
+
+
+def read_dataset(service: LangSmithService, name: str) -> list[Item]:
+    """The examples, oldest first."""
+    dataset = _id_of(service, "dataset", "/datasets", name)
+
+    def page(cursor: str | None) -> tuple[list[Any], str | None]:
+        # The SDK's own paging stops at the first short page.
+        offset = int(cursor or 0)
+        query = {"dataset": dataset, "offset": offset, "limit": 100}
+        rows = client.request_with_retries("GET", "/examples", params=query).json()
+        repeats.append(all(row["id"] in found for row in rows))
+        return rows, str(offset + len(rows)) if rows and repeats[-3:] != [True] * 3 else None
+
+    found: dict[str, Any] = {}
+    repeats: list[bool] = []
+    with service.client() as client:
+        for example in follow(service, page):
+            found[example["id"]] = example
+    rows = sorted(found.values(), key=lambda it: (it.get("created_at") or "", it["id"]))
+    return [it for row in rows for it in read_row(row, f"LangSmith dataset {name}") if isinstance(it, Item)]
+
+
+def _id_of(service: LangSmithService, kind: str, path: str, name: str) -> str:
+    with service.client() as client:
+        found = service.call(lambda: client.request_with_retries("GET", path, params={"name": name, "limit": 1}).json())
+    if not found:
+        raise InputError(f"LangSmith at {service.url} has no {kind} '{name}'")
+    return str(found[0]["id"])

@@ -1,0 +1,1 @@
+"""From the rows that tracing services keep to the turns that users took."""

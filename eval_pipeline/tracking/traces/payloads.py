@@ -1,0 +1,195 @@
+"""The inputs and outputs of spans, which every agent framework writes in its own way."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from eval_pipeline.files.records import field_name
+from eval_pipeline.model.messages import read_message
+from eval_pipeline.model.trajectory import Trajectory
+
+_MAX_DEPTH = 8
+_MAX_LITERAL_CHARACTERS = 200_000
+# Most telling first: `input` or `text` may stand beside a `question`.
+_QUESTION_KEYS = (
+    *("question", "user_question", "user_query", "user_input", "user_message", "user_prompt", "new_message"),
+    *("user_msg", "messages", "input_messages", "message", "query", "query_str", "str_or_query_bundle", "prompt"),
+    *("task", "input", "inputs", "input_text", "contents", "request", "content", "text", "kwargs", "args"),
+    *("body", "data", "payload", "start_event", "prompts", "value", "q"),
+)
+_ANSWER_KEYS = (
+    *("answer", "final_answer", "final_output", "final_result", "output", "response", "result", "reply", "raw"),
+    *("text", "content"),
+)
+_NO_QUESTION = re.compile(r"system|instruction|model|name|role|type|id$|key|config|url|path|version|status|resume")
+_MESSAGE_LISTS = ("messages", "generations", "candidates", "choices", "contents", "events", "all_messages_events")
+_SPEAKER = re.compile(r"^(system|developer|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
+_PRINTED = re.compile(r"""role=['"](\w+)['"],? content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|None)""")
+_OBJECT = re.compile(r"<[\w.]+(?: object at 0x\w+)?>\Z|[A-Z]\w*\(\w+=|(?:None|null|undefined)\Z")
+
+
+def first(mapping: Mapping[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
+
+
+def decoded(value: Any) -> Any:
+    """Exports wrap JSON in JSON strings, up to three deep, and LangChain writes a tool's arguments as Python."""
+    for _ in range(4):
+        if not isinstance(value, str) or (text := value.strip())[:1] not in ("{", "[", '"'):
+            break
+        try:
+            value = json.loads(text, strict=False)
+        except (ValueError, RecursionError):
+            return _literal(text, value) if text.startswith(("{'", "[{'", "['", "[('")) else value
+    return value
+
+
+def as_mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value := decoded(value), dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value := decoded(value), list | tuple) else []
+
+
+def is_resume(value: Any) -> bool:
+    """Whether the input goes on with a paused LangGraph run. What it holds is a decision, never a question."""
+    value = decoded(value)
+    if isinstance(value, dict) and len(value) == 1 and "resume" not in value:
+        value = decoded(first(value, "input", "command"))
+    return "resume" in value if isinstance(value, dict) else isinstance(value, str) and value.startswith("Command(")
+
+
+def messages_in(value: Any, depth: int = 0) -> list[Any]:
+    """The messages of a payload, in shapes that `Trajectory` reads. Bare text is no message."""
+    value = decoded(value)
+    if depth > _MAX_DEPTH:
+        return []
+    if isinstance(value, str):
+        return _written_out(value)
+    if isinstance(value, list | tuple):
+        if len(value) == 2 and value[0] in ("system", "user", "human", "assistant", "ai"):
+            return [{"role": value[0], "content": value[1]}]
+        return [message for item in value for message in messages_in(item, depth + 1)]
+    if not isinstance(value, dict):
+        return []
+    if parts := as_list(value.get("parts") or ("role" in value and value.get("contents"))):
+        return _from_parts(value, parts)
+    if "role" in value and any(map(_is_foreign, blocks := as_list(value.get("content")))):
+        return _from_parts(value, blocks)
+    if "role" in value or read_message(value).role or value.get("type") == "system":
+        return [value]
+    if value.get("source") == "user" and "content" in value:
+        return [{"role": "user", "content": value["content"]}]
+    for key in (*_MESSAGE_LISTS, "message", "content", "output"):
+        if isinstance(value.get(key), dict | list) and (found := messages_in(value[key], depth + 1)):
+            return found
+    return []
+
+
+def conversation_in(value: Any, depth: int = 0) -> list[Any]:
+    """The messages that an input stands for, with one from the user among them. Empty when it asks nothing."""
+    value = decoded(value)
+    if depth > _MAX_DEPTH or is_resume(value):
+        return []
+    if isinstance(value, dict) and "role" not in value:
+        fields = {field_name(str(key)): item for key, item in value.items()}
+        if not read_message(value).role and "parts" not in value and value.get("type") != "system":
+            for key in _QUESTION_KEYS:
+                if key in fields and (found := conversation_in(fields[key], depth + 1)):
+                    history = messages_in(first(fields, "chat_history", "history", "message_history"))
+                    return history + found
+            return []
+    if messages := messages_in(value):
+        return messages if any(text.strip() for text in Trajectory.from_messages(messages).user_messages) else []
+    if isinstance(value, list | tuple):
+        return next(filter(None, (conversation_in(item, depth + 1) for item in value)), [])
+    if isinstance(value, str) and value.strip() and not _OBJECT.match(value.strip()):
+        return [{"role": "user", "content": value}]
+    return []
+
+
+def only_text_in(value: Any) -> str | None:
+    """The one piece of text in an input whose keys are the application's own, such as `{"topic": "..."}`."""
+    fields = as_mapping(value)
+    fields = as_mapping(fields.get("kwargs")) if "args" in fields else fields
+    texts = [
+        text for key, text in fields.items() if isinstance(text, str) and not _NO_QUESTION.search(str(key).lower())
+    ]
+    return texts[0] if len(texts) == 1 and texts[0].strip() and not is_resume(value) else None
+
+
+def answer_in(value: Any, depth: int = 0) -> str | None:
+    """The text that an output gives the user."""
+    plain = decoded(value)
+    if isinstance(plain, str):
+        return None if _OBJECT.match(plain) else plain or None
+    if text := Trajectory.from_messages(messages_in(plain)).final_text:
+        return text
+    if isinstance(plain, dict) and depth < _MAX_DEPTH:
+        return next(filter(None, (answer_in(plain[key], depth + 1) for key in _ANSWER_KEYS if key in plain)), None)
+    if depth and isinstance(plain, int | float):
+        return str(plain)
+    return read_message({"role": "assistant", "content": plain}).text or None
+
+
+def _literal(text: str, otherwise: Any) -> Any:
+    if len(text) <= _MAX_LITERAL_CHARACTERS:
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # Through JSON, which has no sets, bytes or numbers as keys.
+            return json.loads(json.dumps(ast.literal_eval(text), default=str))
+    return otherwise
+
+
+def _written_out(text: str) -> list[Any]:
+    """Instrumentation that cannot serialise messages prints them, as `user: ...` lines or as Python objects."""
+    if _SPEAKER.match(text):
+        pieces = _SPEAKER.split(text)
+        return [{"role": role, "content": said.strip()} for role, said in zip(pieces[1::2], pieces[2::2], strict=True)]
+    if text.startswith("role=") or _OBJECT.match(text):
+        return [{"role": role, "content": _literal(said, None)} for role, said in _PRINTED.findall(text)]
+    return []
+
+
+def _is_foreign(block: Any) -> bool:
+    if not isinstance(block, dict):
+        return False
+    return block.get("type") in ("tool-call", "tool-result") or "toolUse" in block or "toolResult" in block
+
+
+def _from_parts(message: dict[str, Any], parts: list[Any]) -> list[Any]:
+    """Gemini, OpenTelemetry, Pydantic AI, Bedrock and the AI SDK split a message into parts. These become blocks."""
+    blocks = []
+    for written in parts:
+        part = {"text": written} if isinstance(written, str) else _fields(written)
+        kind = field_name(str(first(part, "part_kind", "type") or "text"))
+        for key in ("function_call", "function_response", "tool_use", "tool_result"):
+            if isinstance(part.get(key), dict):
+                kind, part = key, _fields(part[key])
+        name = first(part, "name", "tool_name")
+        identity = first(part, "tool_call_id", "call_id", "tool_use_id", "id") or name
+        if kind in ("function_call", "tool_call", "tool_use"):
+            arguments = first(part, "args", "arguments", "input")
+            blocks.append({"type": "tool_use", "id": identity, "name": name, "input": arguments})
+        elif kind.endswith(("_response", "_result", "_return", "retry_prompt")):
+            failed = kind == "retry_prompt" or part.get("status") == "error" or None
+            result = first(part, "response", "result", "output", "content")
+            blocks.append({"type": "tool_result", "tool_use_id": identity, "content": result, "is_error": failed})
+        elif kind in ("text", "user_prompt") and not part.get("thought"):
+            blocks.append({"type": "text", "text": first(part, "text", "content")})
+    role = first(message, "role", "kind") or "user"
+    role = str(role.get("value") if isinstance(role, dict) else role)
+    role = {"model": "assistant", "response": "assistant", "request": "user", "tool": "user"}.get(role, role)
+    return [{"role": role, "content": blocks}] if blocks else []
+
+
+def _fields(part: Any) -> dict[str, Any]:
+    return {field_name(key): value for key, value in as_mapping(part).items() if value is not None}

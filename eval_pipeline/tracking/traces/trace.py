@@ -1,0 +1,113 @@
+"""A trace and its spans, whichever service recorded them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Kind = Literal["trace", "model", "tool", "other", "score"]
+
+
+@dataclass
+class Span:
+    """A Langfuse observation or a LangSmith run.
+
+    One of kind `trace` holds what an older Langfuse says of the whole trace, and one of kind `score` only scores.
+    """
+
+    trace_id: str
+    id: str
+    kind: Kind | None = None
+    parent: str | None = None
+    is_root: bool = False
+    name: str = ""
+    trace_name: str = ""
+    start: float | None = None
+    end: float | None = None
+    input: Any = None
+    output: Any = None
+    error: str = ""
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, list[float | str]] = field(default_factory=dict)
+    environment: str = ""
+    thread: str = ""
+    in_experiment: bool = False
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    prompt: tuple[str, str] | None = None
+    """The name and version of the managed prompt behind a model call."""
+
+    def update(self, later: "Span") -> None:
+        """LangSmith sends a run in two halves, and pages repeat rows."""
+        vars(self).update({key: value for key, value in vars(later).items() if value not in (None, "", [], {})})
+
+
+class Trace:
+    def __init__(self, rows: Iterable[Span]) -> None:
+        merged: dict[tuple[str, bool], Span] = {}
+        for row in rows:
+            # A root may have the id of its trace.
+            if (first := merged.setdefault((row.id, row.kind == "trace"), row)) is not row:
+                first.update(row)
+        self.rows = sorted(merged.values(), key=lambda it: (it.start or 0, -(it.end or 0)))
+        self.id = self.rows[0].trace_id
+        self.spans = [it for it in self.rows if it.kind not in ("trace", "score")]
+        """By their start."""
+        self._by_id = {it.id: it for it in self.spans}
+        roots = [it for it in self.spans if it.is_root or it.parent is None]
+        self.finished = any(it.end is not None for it in roots)
+        """Spans arrive as they end, so the root comes last."""
+        roots = roots or [it for it in self.spans if it.parent not in self._by_id]
+        self.tops = [it for it in self.rows if it.kind == "trace"] + roots
+        """The spans that speak for the whole trace."""
+
+    @property
+    def is_thread(self) -> bool:
+        """Whether it stands for a saved conversation, which no service traced."""
+        return not self.spans and self.start is None and self.thread == self.id
+
+    @cached_property
+    def name(self) -> str:
+        return next((name for it in self.tops if (name := it.trace_name or it.name)), "")
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for it in self.tops for tag in it.tags))
+
+    @cached_property
+    def thread(self) -> str:
+        return next((it.thread for it in (*self.tops, *self.spans) if it.thread), "")
+
+    @cached_property
+    def start(self) -> float | None:
+        return min((it.start for it in self.rows if it.start is not None), default=None)
+
+    @property
+    def latency_seconds(self) -> float | None:
+        """From timestamps: an export's own `latency` is in seconds in one file and in milliseconds in another."""
+        starts = [it.start for it in self.spans if it.start is not None]
+        ends = [it.end for it in self.spans if it.end is not None]
+        if not self.finished or not starts or max(ends) < min(starts):
+            return None
+        return round(max(ends) - min(starts), 6)
+
+    def scores(self, name: str) -> list[float | str]:
+        return [value for it in self.rows for value in it.scores.get(name, ())]
+
+    def total(self, figure: Literal["input_tokens", "output_tokens", "cost"]) -> Any:
+        """The sum over the innermost spans that have the figure, since an outer one repeats those within it."""
+        stated = [it for it in self.spans if getattr(it, figure)] or [it for it in self.tops if getattr(it, figure)]
+        counted = [getattr(it, figure) for it in self.innermost(stated)]
+        return sum(counted) if counted else None
+
+    def innermost(self, spans: list[Span]) -> list[Span]:
+        """Those that hold none of the others."""
+        outer: set[str] = set()
+        for span in spans:
+            parent = span.parent
+            while parent in self._by_id and parent not in outer:
+                outer.add(parent)
+                parent = self._by_id[parent].parent
+        return [it for it in spans if it.id not in outer]
