@@ -12,7 +12,7 @@ from eval_pipeline.files.folders import BY_PRODUCTS
 from eval_pipeline.model.task import Tree
 
 # Files keep their bytes, whatever the repository's .gitattributes ask for.
-_ATTRIBUTES = "* -text -ident -filter -working-tree-encoding !eol !diff\n"
+ATTRIBUTES = "* -text -ident -filter -working-tree-encoding !eol !diff\n"
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -70,10 +70,11 @@ class Scratch:
 
     def __init__(self, folder: Path, like: str) -> None:
         self._folder = folder / "scratch.git"
-        self._format = f"--object-format={'sha256' if len(like) == 64 else 'sha1'}"
+        self.hash = "sha256" if len(like) == 64 else "sha1"
+        self._format = f"--object-format={self.hash}"
         git(self._folder, "init", "--quiet", "--bare", "--template=", self._format)
         (self._folder / "info").mkdir()
-        (self._folder / "info" / "attributes").write_text(_ATTRIBUTES)
+        (self._folder / "info" / "attributes").write_text(ATTRIBUTES)
         (self._folder / "info" / "exclude").write_text("\n".join(BY_PRODUCTS))
         self._empty = folder / "empty"
         self._empty.mkdir()
@@ -128,9 +129,9 @@ class Scratch:
         parts = self._diff_parts(before, after)
         if not all(map(_is_text, parts)):
             attributes = self._folder / "info" / "attributes"
-            attributes.write_text(_ATTRIBUTES + "* -diff\n")
+            attributes.write_text(ATTRIBUTES + "* -diff\n")
             binary = self._diff_parts(before, after)
-            attributes.write_text(_ATTRIBUTES)
+            attributes.write_text(ATTRIBUTES)
             parts = [part if _is_text(part) else other for part, other in zip(parts, binary, strict=True)]
         return b"".join(parts).decode()
 
@@ -148,14 +149,16 @@ class Scratch:
         (own / "info" / "exclude").write_text("\n".join(BY_PRODUCTS))
         with (own / "config").open("a") as config:
             config.write("[user]\n\tname = agent\n\temail = agent@localhost\n")
-        commit = self._git("commit-tree", "-m", "Base", tree)
-        git(
-            own, "index-pack", "--stdin", stdin=self._git("pack-objects", "--quiet", "--revs", "--stdout", stdin=commit)
-        )
-        git(own, "reset", "--quiet", commit.decode().strip(), files=folder)
+        commit = self._git("commit-tree", "-m", "Base", tree).decode().strip()
+        git(own, "index-pack", "--stdin", stdin=self.pack(commit))
+        git(own, "reset", "--quiet", commit, files=folder)
+
+    def pack(self, *ids: str) -> bytes:
+        """These objects and all that they hold."""
+        return self._git("pack-objects", "--quiet", "--revs", "--stdout", stdin="\n".join(ids).encode())
 
     def _diff_parts(self, before: str, after: str) -> list[bytes]:
-        return re.split(rb"(?m)^(?=diff --git )", self._git("diff-tree", "-rp", "--binary", before, after))
+        return re.split(rb"(?m)^(?=diff --git )", self._git("diff-tree", "-r", "-p", "--binary", before, after))
 
     def _write_tree(self) -> str:
         return self._git("write-tree").decode().strip()

@@ -1,5 +1,6 @@
 """Scores the Python files that an agent wrote. The suite's scorer and the LangSmith evaluator both call this."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -12,6 +13,11 @@ from eval_pipeline.model.trajectory import Trajectory
 OVERALL = "code_quality_overall"
 SYNTAX_ERROR = "syntax_error"
 MAX_JUDGED_CHARACTERS = 5_000_000
+
+# Python's parser takes quadratic time over an f-string's fields, and quadratic memory over a dotted import.
+_MAX_BRACES_TIMES_CHARACTERS = 5_000_000_000
+_MAX_DOTS = 200
+_DOTTED_NAME = re.compile(r"(?:\.[\s\\]*+(?![0-9])[\w\x80-\U0010ffff]++[\s\\]*+)++")
 
 _LINES_KEPT = 100
 _EXAMPLES_KEPT = 3
@@ -75,6 +81,10 @@ class Assessor:
         return verdict
 
     def _judge(self, source: str) -> dict[str, Any]:
+        if source.count("{") > (most := _MAX_BRACES_TIMES_CHARACTERS // (len(source) or 1)):
+            return {"skipped": f"has more than the limit of {most:,} braces for its length"}
+        if any(name.count(".") > _MAX_DOTS for name in _DOTTED_NAME.findall(source)):
+            return {"skipped": f"has a name with more than the limit of {_MAX_DOTS} dots"}
         lines = source.split("\n")
         try:
             found = violations(source, self._standard)

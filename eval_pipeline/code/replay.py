@@ -144,6 +144,8 @@ class Replay:
         if window.total == 0 and file.whole and not file.text.strip():
             return
         if _ODD_BREAKS.search(file.text) or _ODD_BREAKS.search("".join(shown)):
+            if not file.whole and window.start == 0 and end == window.total:
+                file.text, file.ends = "\n".join(shown).rstrip("\n") + "\n", True
             return
         if not self._fits(file, max(len(file.text), sum(map(len, shown)) + end + len(_UNSEEN) * window.start)):
             return

@@ -61,6 +61,12 @@ def plain(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
+def file_text(file: Any) -> Any:
+    """deepagents keeps a file as a mapping whose `content` is text, or in older releases a list of lines."""
+    content = file.get("content") if isinstance(file, dict) else file
+    return "\n".join(map(str, content)) if isinstance(content, list) else content
+
+
 def read_message(raw: Any) -> Message:
     """Never raises: traces hold all sorts of things, and what is not understood is left out."""
     if isinstance(raw, list | tuple) and len(raw) == 2 and isinstance(raw[0], str):

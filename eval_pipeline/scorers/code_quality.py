@@ -1,9 +1,9 @@
 """The Python that the agent wrote keeps to twelve rules of good practice."""
 
 from collections import Counter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from eval_pipeline.code.quality import OVERALL, Assessment, Assessor
 from eval_pipeline.code.ranking import DETAIL_KEY
@@ -20,7 +20,7 @@ class CodeQuality(Scorer):
     type: Literal["code_quality"]
     role: Role = "graded"
     """Failing a `required` scorer scores 0, `graded` ones are averaged, and `advisory` ones are only reported."""
-    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    weights: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
     """By rule. A weight of 0 switches the rule off."""
     limits: dict[str, PositiveInt] = Field(default_factory=dict)
     """By rule, such as `line_length_ok: 100`."""
@@ -33,7 +33,7 @@ class CodeQuality(Scorer):
 
     @field_validator("weights", "limits")
     @classmethod
-    def _known_rules(cls, given: dict[str, Any], info: Any) -> dict[str, Any]:
+    def _known_rules(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         known = [name for name, rule in RULES.items() if rule.limit or info.field_name == "weights"]
         if unknown := [name for name in given if name not in known]:
             raise ValueError(f"'{unknown[0]}' is not one of {', '.join(known)}")

@@ -1,0 +1,78 @@
+"""What an answer does to a task's repository, and the files that its tests then run on."""
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_pipeline.code.git import GitError, Scratch
+from eval_pipeline.files.folders import write_files
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.secrets import MASK
+from eval_pipeline.model.task import Task
+
+TEST_FILES = (
+    *("tests/", "test/", "__tests__/", "test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*"),
+    # Each of these can switch a Python test run off.
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
+    *("/pytest.py", "/pytest/", "/unittest.py", "/unittest/", "sitecustomize.py"),
+)
+_FENCED_DIFF = re.compile(r"^(`{3,})(?:diff|patch)[ \t]*\r?\n(.*?)^\1", re.DOTALL | re.MULTILINE)
+
+
+class UnusableChangeError(Exception):
+    """The answer describes a change that cannot be made."""
+
+
+def described_diff(answer: Answer) -> str | None:
+    """None when the answer gives whole files, or nothing. An empty diff says that nothing was changed."""
+    if problem := (answer.metadata or {}).get("diff_error"):
+        raise GitError(f"the change could not be captured: {problem}")
+    if answer.diff is not None or answer.files:
+        return answer.diff
+    return "".join(diff for _, diff in _FENCED_DIFF.findall(answer.text or "")) or None
+
+
+def changed_tree(git: Scratch, base: str, answer: Answer) -> str:
+    diff = described_diff(answer)
+    if diff is None:
+        with tempfile.TemporaryDirectory(prefix="eval-pipeline-") as folder:
+            try:
+                write_files(Path(folder), answer.files or {})
+            except (ValueError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+                raise UnusableChangeError(f"the answer's files cannot be written: {error}") from None
+            given = git.entries(git.read(Path(folder)))
+        before = git.entries(base)
+        # Text has no mode, so a script that is rewritten stays executable.
+        executable = {path for path in given if before.get(path, b"").startswith(b"100755")}
+        return git.tree_of(before | given | {path: b"100755" + given[path][6:] for path in executable})
+    try:
+        return git.patched(base, diff.encode()) if diff.strip() else base
+    except GitError as error:
+        if MASK in diff and "diff --git" in diff:
+            raise GitError(f"the diff does not apply, as a secret in it was masked: {error}") from None
+        raise UnusableChangeError(f"the diff does not apply: {error}") from None
+
+
+class TestFiles:
+    """A task's tests: its test files as the oracle leaves them, and its hidden files."""
+
+    def __init__(self, git: Scratch, task: Task, command: Sequence[str], suite_folder: Path) -> None:
+        self._git = git
+        self.base = git.load(task.repository, suite_folder)
+        self.solved = git.patched(self.base, task.oracle.encode())
+        self.patterns = TEST_FILES if task.test_files is None else task.test_files
+        solved, before = git.entries(self.solved), git.entries(self.base)
+        scripts = {os.fsencode(os.path.normpath(argument)) for argument in command[:2]}
+        # A script that the oracle changes is the work itself, and not its test.
+        paths = git.matching(self.solved, self.patterns) | {it for it in scripts if solved.get(it) == before.get(it)}
+        self.entries = {path: entry for path, entry in solved.items() if path in paths}
+        if task.hidden:
+            self.entries |= git.entries(git.load(task.hidden, suite_folder))
+
+    def restored(self, tree: str) -> str:
+        """The tree with the task's tests in place of its own."""
+        own = self._git.matching(tree, self.patterns) | self.entries.keys()
+        kept = {path: entry for path, entry in self._git.entries(tree).items() if path not in own}
+        return self._git.tree_of(kept | self.entries)
