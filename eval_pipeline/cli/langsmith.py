@@ -1,5 +1,84 @@
-"""To be written."""
+"""eval-pipeline langsmith"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+from eval_pipeline.cli.options import Engines
+from eval_pipeline.cli.publish import Service, publish
+from eval_pipeline.model.bundled import bundled
+
+if TYPE_CHECKING:
+    from eval_pipeline.suites.suite import Suite
+
+app = typer.Typer(help="Use the code quality scorer in LangSmith.", no_args_is_help=True, rich_markup_mode=None)
+
+SuiteOrExample = Annotated[
+    Path | None, typer.Argument(metavar="[SUITE]", help="By default, the bundled example.", show_default=False)
+]
+
+
+@app.command()
+def evaluator(suite: SuiteOrExample = None) -> None:
+    """Print the suite's code_quality scorer as a self-contained perform_eval."""
+    typer.echo(_source(_load(suite)), nl=False)
+
+
+@app.command()
+def upload(suite: SuiteOrExample = None) -> None:
+    """Upload the cases as a dataset, and the code_quality scorer as its code evaluator."""
+    from eval_pipeline.stages.experiments import expected_of
+    from eval_pipeline.suites.automation import ToLangSmith
+    from eval_pipeline.suites.cases import load_cases
+    from eval_pipeline.tracking.langsmith_evaluator import upload_evaluator
+    from eval_pipeline.tracking.langsmith_writer import upload_dataset
+
+    loaded = _load(suite)
+    source, settings = _source(loaded), loaded.settings
+    _require_connection(loaded)
+    options = settings.publish.langsmith or ToLangSmith()
+    with_text = settings.warehouse is None if options.text is None else options.text
+    cases = [(case, expected_of(case, with_text)) for case in load_cases(loaded)]
+    name = options.dataset or loaded.name
+    dataset = upload_dataset(settings.langsmith, name, cases)
+    typer.echo(f"Uploaded the dataset '{name}', with {len(cases):,} examples.")
+    upload_evaluator(settings.langsmith, f"{name} code_quality", source, str(dataset.id))
+    typer.echo(f"Uploaded the evaluator '{name} code_quality', which scores the dataset's new experiments.")
+
+
+@app.command()
+def experiment(suite: SuiteOrExample = None, engines: Engines = None) -> None:
+    """Evaluate the suite here, and send each engine's scores as an experiment."""
+    from eval_pipeline.api import evaluate
+    from eval_pipeline.cli.showing import show
+
+    loaded = _load(suite)
+    _require_connection(loaded)
+    report = evaluate(loaded, engines=engines or ())
+    show(report.evaluation, ())
+    publish(loaded.path, report.evaluation_id, [Service.LANGSMITH])
+
+
+def _load(path: Path | None) -> "Suite":
+    from eval_pipeline.suites.suite import load_suite
+
+    return load_suite(path or bundled("datasets") / "code_quality")
+
+
+def _require_connection(suite: "Suite") -> None:
+    """A missing host or key is reported before any answer is paid for."""
+    suite.origin.require_variables("langsmith")
+    suite.origin.require_variables("publish", "langsmith")
+    with suite.settings.langsmith.api():
+        pass
+
+
+def _source(suite: "Suite") -> str:
+    from eval_pipeline.code.evaluator import evaluator_source
+    from eval_pipeline.scorers.code_quality import CodeQuality
+
+    for scorer in suite.settings.scorers:
+        if isinstance(scorer, CodeQuality):
+            return evaluator_source(scorer.standard, scorer.include_read)
+    raise suite.origin.error(("scorers",), "has no code_quality scorer to make an evaluator from")
