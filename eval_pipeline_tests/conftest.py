@@ -1,5 +1,7 @@
 import os
+import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -24,7 +26,13 @@ def shared():
 def home(tmp_path, monkeypatch):
     """Every test gets its own state, and none of the developer's."""
     monkeypatch.setenv("EVAL_PIPELINE_HOME", str(tmp_path / "home"))
-    for name in ("EVAL_PIPELINE_STORE_URL", "EVAL_PIPELINE_SUITES", "DAGSTER_HOME", "EVAL_RUNNER"):
+    for name in (
+        "EVAL_PIPELINE_STORE_URL",
+        "EVAL_PIPELINE_SUITES",
+        "EVAL_PIPELINE_BROKER_URL",
+        "DAGSTER_HOME",
+        "EVAL_RUNNER",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_")):
@@ -40,3 +48,17 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def postgres_store(postgres_url, monkeypatch):
+    """Moves the store to a database of its own, and returns that URL."""
+    import psycopg
+
+    name = f"store_{uuid.uuid4().hex}"
+    url = urlsplit(postgres_url)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        monkeypatch.setenv("EVAL_PIPELINE_STORE_URL", url)
+        yield url
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -15,6 +15,7 @@ from eval_pipeline.cli import (
     history,
     ingest,
     langsmith,
+    prune,
     publish,
     release,
     report,
@@ -51,7 +52,7 @@ app = typer.Typer(
 for _command in (
     *(starter.demo, starter.init, check.check, run.run, report.report, history.history, history.show, ui.ui),
     *(audit.audit, ingest.ingest, review.review, publish.publish),
-    *(transfer.compare, transfer.export, transfer.import_, starter.schema),
+    *(transfer.compare, transfer.export, transfer.import_, prune.prune, starter.schema),
 ):
     app.command(_command.__name__.rstrip("_"))(_command)
 for _name, _group in (("release", release.app), ("langsmith", langsmith.app), ("harbor", harbor.app)):

@@ -1,6 +1,6 @@
 """A suite's assets. Each body calls one stage and describes what it stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -26,7 +26,7 @@ from eval_pipeline.stages.score import score
 Result = dg.MaterializeResult[None]
 
 
-def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
+def build_assets(session: Session, keys: Keys, shards: Sequence[dg.AssetsDefinition] = ()) -> list[dg.AssetsDefinition]:
     settings = session.suite.settings
 
     def asset(key: dg.AssetKey, deps: list[dg.AssetKey], **options: Any) -> Callable[[Any], dg.AssetsDefinition]:
@@ -88,15 +88,26 @@ def build_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
             standing = promote(evaluation, automatic=TRIGGER in context.run.tags)
             return materialised(keys.rollout, evaluation, {"engine": standing.engine, "release": standing.to_dict()})
 
-    return [*sources, cases, gold, _answers(session, keys), scores, comparison, report, verdict, rollout]
+    return [
+        *sources,
+        cases,
+        gold,
+        *shards,
+        _answers(session, keys, [it.key for it in shards]),
+        scores,
+        comparison,
+        report,
+        verdict,
+        rollout,
+    ]
 
 
-def _answers(session: Session, keys: Keys) -> dg.AssetsDefinition:
+def _answers(session: Session, keys: Keys, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
     """One step for all engines, so that they run side by side and meet the same load."""
     specs = [
         dg.AssetSpec(
             key,
-            deps=[keys.cases, keys.gold],
+            deps=[keys.cases, keys.gold, *shards],
             group_name=keys.group,
             skippable=True,
             kinds={session.suite.cells[name].engine.type},

@@ -10,6 +10,7 @@ from eval_pipeline.defs.automation import automation
 from eval_pipeline.defs.checks import build_checks
 from eval_pipeline.defs.keys import Keys
 from eval_pipeline.defs.session import Session
+from eval_pipeline.defs.shards import celery_executor, shard_assets
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.suites.discovery import find_suites
 from eval_pipeline.suites.suite import Suite, load_suite
@@ -24,12 +25,13 @@ def build_definitions(suites: Given | Iterable[Given]) -> dg.Definitions:
         for suite in [given] if isinstance(given, Suite) else map(load_suite, find_suites(given)):
             if (other := loaded.setdefault(Keys(suite).group, suite)).path != suite.path:
                 raise InputError(f"{suite.path}: the name '{suite.name}' is taken by {other.path}")
-    # A step in a process of its own would spend seconds on imports, and cases run concurrently within a step anyway.
-    executor = dg.Definitions(executor=dg.in_process_executor)
-    return dg.Definitions.merge(executor, *(definitions_of(Session(suite)) for suite in loaded.values()))
+    # On one machine, a process for each step would spend seconds on imports, and a step runs its cases concurrently.
+    celery = celery_executor()
+    parts = (definitions_of(Session(suite), sharded=celery is not None) for suite in loaded.values())
+    return dg.Definitions.merge(dg.Definitions(executor=celery or dg.in_process_executor), *parts)
 
 
-def definitions_of(session: Session) -> dg.Definitions:
+def definitions_of(session: Session, *, sharded: bool = False) -> dg.Definitions:
     keys = Keys(session.suite)
     everything = dg.AssetSelection.groups(keys.group)
     jobs = [
@@ -44,5 +46,6 @@ def definitions_of(session: Session) -> dg.Definitions:
             description=f"Evaluates {session.suite.name}, and releases the candidate on a go.",
         ),
     ]
-    own = dg.Definitions(assets=build_assets(session, keys), asset_checks=build_checks(session, keys), jobs=jobs)
+    assets = build_assets(session, keys, shard_assets(session, keys) if sharded else ())
+    own = dg.Definitions(assets=assets, asset_checks=build_checks(session, keys), jobs=jobs)
     return dg.Definitions.merge(own, automation(session, keys))

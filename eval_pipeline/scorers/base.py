@@ -61,6 +61,10 @@ class Scorer(Settings):
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
         """Raises InputError for whatever would fail on every answer, before any answer is paid for."""
 
+    def probe(self, folder: Path, cases: Sequence[Case]) -> tuple[bool, str] | None:
+        """Tries its own connection once: whether it works, and a note. None if it has none."""
+        return None
+
     def threads(self, bench: Bench) -> int:
         """How many answers are worth scoring at once."""
         return 1

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -10,13 +11,15 @@ from eval_pipeline.engines.base import Surroundings
 from eval_pipeline.engines.recorded import RecordedEngine
 from eval_pipeline.model.attempt import Attempt
 from eval_pipeline.model.case import Case
+from eval_pipeline.model.plan import Plan
 from eval_pipeline.stages.answering.budget import Purse
 from eval_pipeline.stages.answering.lane import Lane
-from eval_pipeline.stages.answering.reuse import request_keys, reusable
+from eval_pipeline.stages.answering.reuse import Slot, request_keys, reusable
 from eval_pipeline.stages.answering.runner import run_lanes
 from eval_pipeline.stages.evaluation import Evaluation, open_warehouse
 from eval_pipeline.store.database import StoreError
 from eval_pipeline.suites.matrix import Cell
+from eval_pipeline.suites.schema import Budget
 from eval_pipeline.suites.suite import Suite
 
 if TYPE_CHECKING:
@@ -31,18 +34,53 @@ def surroundings_for(suite: Suite, cell: Cell, warehouse: "Warehouse | None") ->
 
 def answer(evaluation: Evaluation, engines: Collection[str] | None = None, cases: list[Case] | None = None) -> None:
     """A case whose gold failed is not asked, since its answer could not be scored."""
+    cells = [cell for cell in _live_cells(evaluation) if engines is None or cell.name in engines]
+    if cells:
+        with evaluation.exclusively():
+            stored = evaluation.store.attempts(evaluation.id, evaluation.plan.engines, bodies=False)
+            chosen = evaluation.cases if cases is None else cases
+            if stops := _ask(evaluation, cells, chosen, stored, evaluation.suite.settings.budget):
+                evaluation.store.note_stops(evaluation.id, evaluation.entry.stops | stops)
+        evaluation.refresh()
+
+
+def answer_shard(evaluation: Evaluation, number: int, shards: int) -> None:
+    """Asks all engines one slice of the cases, with that share of the rate limits and the budget.
+
+    What a shard leaves unasked is left to `answer`, which comes after all of them and alone can stop the evaluation.
+    """
+    cases, budget = evaluation.cases[number::shards], evaluation.suite.settings.budget
+    share = budget.model_copy(
+        update={"calls": budget.calls and budget.calls // shards, "cost": budget.cost and budget.cost / shards}
+    )
+    cells = []
+    for cell in _live_cells(evaluation):
+        rate = cell.engine.calls_per_minute
+        cells.append(replace(cell, engine=cell.engine.model_copy(update={"calls_per_minute": rate and rate / shards})))
+    with evaluation.exclusively(f"-shard-{number}"):
+        own = {case.id for case in cases}
+        stored = evaluation.store.attempts(evaluation.id, evaluation.plan.engines, bodies=False)
+        _ask(evaluation, cells, cases, [attempt for attempt in stored if attempt.case_id in own], share)
+
+
+def _live_cells(evaluation: Evaluation) -> list[Cell]:
+    if not evaluation.open or evaluation.plan.rescored_from:
+        return []
+    cells = [evaluation.suite.cells[name] for name in evaluation.plan.engines]
+    return [cell for cell in cells if not isinstance(cell.engine, RecordedEngine)]
+
+
+def _ask(
+    evaluation: Evaluation, cells: list[Cell], cases: list[Case], stored: list[Attempt], budget: Budget
+) -> dict[str, str]:
+    """Returns why each engine that stopped early did."""
     suite, store, plan = evaluation.suite, evaluation.store, evaluation.plan
-    if not evaluation.open or plan.rescored_from:
-        return
-    cells = [suite.cells[name] for name in plan.engines if engines is None or name in engines]
-    cells = [cell for cell in cells if not isinstance(cell.engine, RecordedEngine)]
     broken = {case_id for case_id, gold in evaluation.gold.items() if gold.failure}
-    cases = [case for case in (evaluation.cases if cases is None else cases) if case.id not in broken]
-    if not cells or not cases:
-        return
+    if not (cases := [case for case in cases if case.id not in broken]):
+        return {}
     total = (len(evaluation.cases) - len(broken)) * plan.repeats
-    keys: dict[str, dict[tuple[str, int], str]] = {}
-    done: Counter[str] = Counter()
+    keys: dict[str, dict[Slot, str]] = {}
+    done = Counter(attempt.engine for attempt in stored)
     # The answers are paid for and exist nowhere else, so a store that is restarting is worth waiting for.
     patiently = Retrying(
         retry=retry_if_exception_type(StoreError),
@@ -56,18 +94,15 @@ def answer(evaluation: Evaluation, engines: Collection[str] | None = None, cases
             attempt.request_key = keys[attempt.engine].get((attempt.case_id, attempt.repeat))
         patiently(store.add_attempts, evaluation.id, attempts)
         done.update(attempt.engine for attempt in attempts)
-        for name, count in done.items():
-            evaluation.progress(name, count, total)
+        for name in keys:
+            evaluation.progress(name, done[name], total)
 
-    with evaluation.exclusively(), open_warehouse(suite) as warehouse:
-        stored = store.attempts(evaluation.id, plan.engines, bodies=False)
-        purse = _purse(evaluation, stored)
-        lanes = []
+    with open_warehouse(suite) as warehouse:
+        purse, lanes = _purse(plan, budget, stored), []
         for cell in cells:
             answered = {(attempt.case_id, attempt.repeat) for attempt in stored if attempt.engine == cell.name}
             keys[cell.name] = request_keys(cell, plan, cases, warehouse, always=bool(suite.settings.sensors.reuse_for))
             wanted = {slot: key for slot, key in keys[cell.name].items() if slot not in answered}
-            done[cell.name] = len(answered)
             reused = list(reusable(store, suite.name, cell, plan, wanted))
             save(reused)
             answered |= {(attempt.case_id, attempt.repeat) for attempt in reused}
@@ -76,12 +111,10 @@ def answer(evaluation: Evaluation, engines: Collection[str] | None = None, cases
             if jobs:
                 lanes.append(Lane(cell, plan.engines[cell.name], surroundings_for(suite, cell, warehouse), jobs, purse))
         run_lanes(lanes, save)
-    if stops := {lane.name: lane.stop_cause for lane in lanes if lane.stop_cause}:
-        store.note_stops(evaluation.id, evaluation.entry.stops | stops)
-    evaluation.refresh()
+    return {lane.name: lane.stop_cause for lane in lanes if lane.stop_cause}
 
 
-def _purse(evaluation: Evaluation, stored: list[Attempt]) -> Purse:
+def _purse(plan: Plan, budget: Budget, stored: list[Attempt]) -> Purse:
     own = [attempt for attempt in stored if attempt.calls and not attempt.origin]
-    costs = [evaluation.plan.engines[it.engine].cost(it.cost, it.input_tokens, it.output_tokens) for it in own]
-    return Purse(evaluation.suite.settings.budget, sum(attempt.calls for attempt in own), sum(filter(None, costs)))
+    costs = [plan.engines[it.engine].cost(it.cost, it.input_tokens, it.output_tokens) for it in own]
+    return Purse(budget, sum(attempt.calls for attempt in own), sum(filter(None, costs)))

@@ -5,12 +5,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import EvalPipelineError, InputError
 from eval_pipeline.model.history import Entry, GoldSummary
-from eval_pipeline.model.home import home
 from eval_pipeline.model.plan import Plan
 from eval_pipeline.model.result import Result
 from eval_pipeline.store.store import Store
@@ -90,14 +87,9 @@ class Evaluation:
             vars(self).pop(cached, None)
 
     @contextmanager
-    def exclusively(self) -> Iterator[None]:
+    def exclusively(self, part: str = "") -> Iterator[None]:
         """Two processes on one evaluation would pay for the same calls twice."""
-        lock = FileLock(home() / "locks" / f"{self.id}.lock")
-        try:
-            lock.acquire(timeout=0.5)
-        except Timeout:
-            raise EvalPipelineError(f"evaluation {self.id} is still running in another process") from None
-        try:
+        with self.store.database.lock(self.id + part) as taken:
+            if not taken:
+                raise EvalPipelineError(f"evaluation {self.id} is still running in another process")
             yield
-        finally:
-            lock.release()

@@ -43,6 +43,9 @@ def probe(suite: Suite, selection: Selection) -> Iterator[Probe]:
                 answers = sum(attempt.engine == name and not attempt.failure for attempt in recorded)
                 yield Probe(f"engine {name}", True, f"{answers:,} recorded answers")
         yield from _engines(suite, drafted, warehouse)
+    for scorer in suite.settings.scorers:
+        if found := scorer.probe(suite.folder, drafted.cases):
+            yield Probe(f"scorer {scorer.label}", *found)
 
 
 def _warehouse(warehouse: "Warehouse", drafted: Draft) -> Probe:

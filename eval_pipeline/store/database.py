@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from eval_pipeline.model.errors import EvalPipelineError, InputError
 from eval_pipeline.model.home import home
-from eval_pipeline.model.secrets import redact, remember
+from eval_pipeline.model.secrets import remember
 from eval_pipeline.store.tables import REVISION, VERSION_TABLE
 
 _MIGRATION_LOCK = 0x6576616C
+_LOCK_NOT_AVAILABLE = "55P03"
+# In seconds. A sensor takes an evaluation's lock for an instant, to see whether it is alive.
+_LOCK_PATIENCE = 0.5
 
 
 class StoreError(EvalPipelineError):
@@ -48,7 +51,7 @@ class Database:
             with self._engine.begin() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
-            raise StoreError(redact(f"the store at {self.url} failed: {error.orig}")) from None
+            raise self._failure(error) from None
 
     def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Any]:
         with self.transaction() as connection:
@@ -65,6 +68,38 @@ class Database:
             connection.exec_driver_sql(
                 f"INSERT INTO {table.name} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING", list(rows)
             )
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[bool]:
+        """Yields whether the lock could be had. It holds for all who share the store, and dies with its process."""
+        with ExitStack() as stack:
+            if self._is_sqlite:
+                try:
+                    stack.enter_context(FileLock(home() / "locks" / f"{name}.lock", timeout=_LOCK_PATIENCE))
+                    taken = True
+                except Timeout:
+                    taken = False
+            else:
+                taken = self._advisory_lock(name, stack)
+            yield taken
+
+    def _advisory_lock(self, name: str, stack: ExitStack) -> bool:
+        try:
+            connection = self._engine.connect()
+            stack.callback(connection.close)
+            # Out of the pool for good: closing it frees the lock, also if the server went away in between.
+            stack.callback(connection.invalidate)
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {_LOCK_PATIENCE * 1000:.0f}")
+            connection.execute(sa.select(sa.func.pg_advisory_lock(sa.func.hashtextextended(name, 0))))
+            connection.commit()
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+                return False
+            raise self._failure(error) from None
+        return True
+
+    def _failure(self, error: sa.exc.DBAPIError) -> StoreError:
+        return StoreError(f"the store at {self.url} failed: {error.orig}")
 
     def close(self) -> None:
         self._engine.dispose()

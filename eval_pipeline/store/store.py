@@ -46,11 +46,12 @@ class Store:
     def create(self, suite: str, plan: Plan, cases: Sequence[bytes], run_key: str | None = None) -> Entry:
         now = time.time()
         name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(3)}"
+        row = {"id": name, "suite": suite, "created_at": now, "state": "running", "stops": {}, "run_key": run_key}
+        # The evaluation comes first, so that a prune in between cannot take the snapshot for unused.
+        self._execute(evaluations.insert().values(**row, plan=plan.model_dump(mode="json")))
         if not self.database.rows(sa.select(1).where(snapshots.c.snapshot == plan.snapshot).limit(1)):
             with self._adding(snapshots) as (rows, keep):
                 rows += [(plan.snapshot, position, keep(case)) for position, case in enumerate(cases)]
-        row = {"id": name, "suite": suite, "created_at": now, "state": "running", "stops": {}, "run_key": run_key}
-        self._execute(evaluations.insert().values(**row, plan=plan.model_dump(mode="json")))
         return Entry(name, suite, now, "running", plan, {}, None)
 
     def entries(self, suite: str | None = None, limit: int | None = None, **equal: str) -> list[Entry]:

@@ -17,7 +17,7 @@ contents = sa.Table(
 )
 
 snapshots = sa.Table(
-    "snapshots",
+    "case_snapshots",  # Dagster has a table named snapshots.
     metadata,
     sa.Column("snapshot", sa.Text, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),

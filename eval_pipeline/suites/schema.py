@@ -75,6 +75,8 @@ class SuiteFile(Automation):
     max_rows: PositiveInt = 1_000_000
     """The largest gold result."""
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    shards: Annotated[int, Field(ge=1, le=100)] = 1
+    """Into how many steps the cases are split, where Dagster runs on Celery. Each has the full `concurrency`."""
     live: bool = False
     """Call the engines that have a `replay` file, instead of replaying it."""
     prices: dict[str, Price] = Field(default_factory=dict)

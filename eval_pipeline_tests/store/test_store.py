@@ -1,27 +1,18 @@
-import uuid
-
-import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from eval_pipeline import EvalPipelineError
 from eval_pipeline.store import tables
 from eval_pipeline.store.store import Store
 from eval_pipeline_tests.scripted import alone, contest, statuses
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def backend(request, monkeypatch):
-    if request.param == "sqlite":
-        yield
-        return
-    url, name = request.getfixturevalue("postgres_url"), f"store_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        monkeypatch.setenv("EVAL_PIPELINE_STORE_URL", sa.make_url(url).set(database=name).render_as_string(False))
-        yield
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+@pytest.fixture(params=["sqlite", "postgres_store"])
+def backend(request):
+    if request.param != "sqlite":
+        request.getfixturevalue(request.param)
 
 
 def count(table):
@@ -78,6 +69,14 @@ def test_a_store_from_a_newer_version_is_left_alone(project, backend):
     assert "written by a newer eval-pipeline (format 9999" in result.stderr
 
 
+def test_an_evaluation_that_is_running_elsewhere_is_not_resumed(project, backend):
+    alone(project, budget={"calls": 2})
+    evaluation = project.evaluate()["evaluation_id"]
+    with Store() as store, store.database.lock(evaluation):
+        assert "still running in another process" in project.cli("run", project.path, "--resume").stderr
+    assert project.evaluate(resume=True)["evaluation_id"] == evaluation
+
+
 def test_two_first_runs_at_once_share_a_home(project):
     alone(project, 50)
     processes = [project.spawn("run", project.path) for _ in range(2)]
@@ -86,9 +85,7 @@ def test_two_first_runs_at_once_share_a_home(project):
     assert count(tables.answers) == count(tables.scores) == 100
 
 
-def test_a_store_that_restarts_midway_loses_no_answer(project, postgres_url, backend, request):
-    if request.node.callspec.params["backend"] == "sqlite":
-        pytest.skip("SQLite has no server to restart")
+def test_a_store_that_restarts_midway_loses_no_answer(project, postgres_store):
     source = """
         import os, time, psycopg
         def answer(request):
@@ -104,3 +101,50 @@ def test_a_store_that_restarts_midway_loses_no_answer(project, postgres_url, bac
     alone(project, 10, concurrency=1)
     project.write("scripted_agent.py", source)
     assert statuses(project.evaluate()) == ["correct"] * 10
+
+
+def test_pruning_keeps_what_releases_and_promotions_rest_on(project, backend):
+    def evaluate(count, **acts):
+        contest(project, count, new=acts)
+        return project.evaluate()["evaluation_id"]
+
+    old, released = evaluate(70), evaluate(60)
+    assert project.cli("release", "promote", project.path).exit_code == 0
+    failed, newest = evaluate(60, wrong=[1]), evaluate(60)
+    assert project.cli("prune", project.path, "--older-than", "1h").stdout.startswith("Removed 0")
+    before = count(tables.contents)
+    assert project.cli("prune", project.path, "--older-than", "0s", "--dry-run").stdout.startswith(old)
+    assert count(tables.contents) == before
+
+    assert project.cli("prune", project.path, "--older-than", "0s").exit_code == 0
+    assert (count(tables.contents), count(tables.answers), count(tables.snapshots)) == (before - 10, 3 * 120, 60)
+    with Store() as store:
+        assert [entry.id for entry in store.entries("sales")] == [newest, failed, released]
+    assert "60/60" in project.cli("report", project.path, "--rescore", "--evaluation", released).stdout
+
+
+def test_a_full_disk_is_a_clear_fault_that_loses_no_stored_answer(project, monkeypatch):
+    contest(project, concurrency=1)
+    source = """
+        import time
+        def answer(request):
+            time.sleep(0.01)
+            return "yes" + " " * (9000 + int(request.case_id))
+    """
+    project.write("scripted_agent.py", source)
+    monkeypatch.setattr("eval_pipeline.stages.answer.STORE_PATIENCE_SECONDS", 0)
+
+    def little_room(connection, _):
+        # SQLite then fails exactly as it does when the disk has no room.
+        connection.execute("PRAGMA max_page_count = 100")
+
+    sa.event.listen(sa.Engine, "connect", little_room)
+    try:
+        with pytest.raises(EvalPipelineError, match="database or disk is full"):
+            project.evaluate()
+    finally:
+        sa.event.remove(sa.Engine, "connect", little_room)
+    assert 0 < count(tables.answers) < 120
+    assert project.cli("release", "promote", project.path).exit_code == 1
+    assert project.evaluate(resume=True)["gate"]["verdict"] == "go"
+    assert count(tables.evaluations) == 1

@@ -23,7 +23,7 @@ def upgrade() -> None:
     text, integer, big, double = sa.Text, sa.Integer, sa.BigInteger, sa.Double
     attempt = {"evaluation": text, "engine": text, "case_id": text, "repeat": integer}
     _table("contents", {"digest": text}, {"body": sa.LargeBinary}, {})
-    _table("snapshots", {"snapshot": text, "position": integer}, {"content": text}, {}, sqlite_with_rowid=False)
+    _table("case_snapshots", {"snapshot": text, "position": integer}, {"content": text}, {}, sqlite_with_rowid=False)
     _table(
         "evaluations",
         {"number": integer},

@@ -1,0 +1,33 @@
+"""eval-pipeline prune"""
+
+from typing import Annotated
+
+import typer
+
+from eval_pipeline.cli.options import SuiteFile
+from eval_pipeline.model.errors import InputError
+
+
+def prune(
+    suite: SuiteFile,
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 90d.", show_default=False)],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and remove nothing.")] = False,
+) -> None:
+    """Remove old evaluations, except those that a release rests on."""
+    from eval_pipeline.engines.base import parse_duration
+    from eval_pipeline.stages import prune as pruning
+    from eval_pipeline.store.store import Store
+    from eval_pipeline.suites.suite import load_suite
+
+    loaded = load_suite(suite)
+    try:
+        age = parse_duration(older_than)
+    except ValueError as error:
+        raise InputError(f"--older-than {error}") from None
+    with Store() as store:
+        entries = pruning.prunable(loaded, store, age)
+        if not dry_run:
+            pruning.prune(store, entries)
+    for entry in entries:
+        typer.echo(entry.id)
+    typer.echo(f"{'Would remove' if dry_run else 'Removed'} {len(entries):,} evaluations of {loaded.name}.")

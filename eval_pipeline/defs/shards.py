@@ -1,0 +1,45 @@
+"""Spreads an evaluation's calls over Celery workers."""
+
+import os
+
+import dagster as dg
+
+from eval_pipeline.defs.keys import Keys
+from eval_pipeline.defs.metadata import materialised
+from eval_pipeline.defs.session import Session
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.stages.answer import answer_shard
+
+BROKER = "EVAL_PIPELINE_BROKER_URL"
+
+
+def celery_executor() -> dg.ExecutorDefinition | None:
+    """None unless the environment names a broker."""
+    if not os.environ.get(BROKER):
+        return None
+    if not os.environ.get("EVAL_PIPELINE_STORE_URL"):
+        raise InputError(f"{BROKER} is set, so the workers need a store to share: set EVAL_PIPELINE_STORE_URL")
+    try:
+        import dagster_celery
+    except ImportError:
+        raise InputError(f"{BROKER} is set, which needs eval-pipeline's `celery` extra") from None
+    # By name, so that the broker's password stays out of the run's stored configuration.
+    return dagster_celery.celery_executor.configured({"broker": {"env": BROKER}, "backend": {"env": BROKER}})
+
+
+def shard_assets(session: Session, keys: Keys) -> list[dg.AssetsDefinition]:
+    shards = session.suite.settings.shards
+
+    def build(number: int) -> dg.AssetsDefinition:
+        key = dg.AssetKey([keys.group, f"shard_{number + 1}"])
+        description = f"Every engine's answers to part {number + 1} of {shards} of the cases, asked by one worker."
+
+        @dg.asset(key=key, deps=[keys.cases, keys.gold], group_name=keys.group, description=description)
+        def shard(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+            with session.step(context.run) as evaluation:
+                answer_shard(evaluation, number, shards)
+                return materialised(key, evaluation, {"cases": len(evaluation.cases[number::shards])})
+
+        return shard
+
+    return [build(number) for number in range(shards)] if shards > 1 else []

@@ -1,0 +1,37 @@
+"""Chooses the evaluations that may be forgotten."""
+
+import time
+from datetime import timedelta
+
+from eval_pipeline.model.history import Entry
+from eval_pipeline.model.home import home
+from eval_pipeline.stages.begin import unfinished
+from eval_pipeline.store.pruning import released_evaluations, remove
+from eval_pipeline.store.store import Store
+from eval_pipeline.suites.suite import Suite
+
+
+def prunable(suite: Suite, store: Store, older_than: timedelta) -> list[Entry]:
+    """Never the newest, one that can be resumed, or one that a release rests on.
+
+    Nor the failures of today's candidate: a promotion weighs them, and forgetting them must gain nothing.
+    """
+    entries = store.entries(suite.name)
+    kept = released_evaluations(store) | {entry.id for entry in (*entries[:1], *unfinished(suite, store))}
+    candidate = next(filter(None, map(_candidate, entries)), None)
+    kept |= {it.id for it in entries if it.verdict and it.verdict.verdict == "no_go" and _candidate(it) == candidate}
+    cutoff = time.time() - older_than.total_seconds()
+    return [entry for entry in entries if entry.created_at < cutoff and entry.id not in kept]
+
+
+def prune(store: Store, entries: list[Entry]) -> None:
+    if entries:
+        remove(store, [entry.id for entry in entries])
+    for entry in entries:
+        for path in (*home().glob(f"reports/{entry.id}.*"), *home().glob(f"locks/{entry.id}*")):
+            path.unlink(missing_ok=True)
+
+
+def _candidate(entry: Entry) -> str | None:
+    engine = entry.plan.engines.get((entry.plan.gate or {}).get("candidate", ""))
+    return engine.fingerprint if engine and not entry.plan.partial else None

@@ -1,0 +1,33 @@
+"""Removes evaluations, and the content that only they used."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from eval_pipeline.store.store import Store
+from eval_pipeline.store.tables import answers, contents, evaluations, gold, notes, releases, scores, snapshots
+
+_USERS = (snapshots.c.content, gold.c.content, answers.c.content, scores.c.detail, scores.c.evidence)
+
+
+def released_evaluations(store: Store) -> set[str]:
+    """Those of every release there has been, since a rollback can return to any of them."""
+    return {evaluation for (evaluation,) in store.database.rows(sa.select(releases.c.evaluation)) if evaluation}
+
+
+def remove(store: Store, ids: Collection[str]) -> None:
+    with store.database.transaction() as connection:
+        is_sqlite = connection.dialect.name == "sqlite"
+        if not is_sqlite:
+            # A run that is adding an answer must not count on content that is about to go.
+            connection.exec_driver_sql("LOCK TABLE contents, evaluations IN EXCLUSIVE MODE")
+        doomed = [{"doomed": evaluation} for evaluation in ids]
+        for column in (*(table.c.evaluation for table in (gold, answers, scores, notes)), evaluations.c.id):
+            connection.execute(sa.delete(column.table).where(column == sa.bindparam("doomed")), doomed)
+        used_snapshots = sa.select(evaluations.c.plan["snapshot"].as_string())
+        connection.execute(snapshots.delete().where(snapshots.c.snapshot.not_in(used_snapshots)))
+        unused = sa.except_(sa.select(contents.c.digest), *map(sa.select, _USERS))
+        connection.execute(contents.delete().where(contents.c.digest.in_(unused)))
+    if is_sqlite:
+        with store.database.transaction() as connection:
+            connection.exec_driver_sql("VACUUM")

@@ -1,0 +1,61 @@
+from eval_pipeline_tests.standins.chat_endpoint import ChatEndpoint
+from eval_pipeline_tests.standins.server import Reply
+
+SECRETS = {
+    "MODEL_KEY": "sk-model-0123456789",
+    "ODDLY_NAMED": "header-0123456789",
+    "UNMENTIONED_API_KEY": "sk-ambient-0123456789",
+}
+IN_URL, LITERAL = "p%40ss-0123456789", "literal-0123456789"
+AGENT = """
+    import os
+    def answer(request):
+        if request.case_id == "1":
+            raise RuntimeError(f"refused {os.environ['UNMENTIONED_API_KEY']} at {request.params['database_url']}")
+        return {"text": f"my key is {request.params['api_key']} and {os.environ['MODEL_KEY']}"}
+"""
+
+
+def test_no_credential_reaches_a_report_a_log_a_dagster_event_or_the_store(project, home, monkeypatch):
+    for name, value in SECRETS.items():
+        monkeypatch.setenv(name, value)
+    project.write("agent.py", AGENT)
+    params = {"api_key": LITERAL, "database_url": f"postgresql://me:{IN_URL}@127.0.0.1:9/db"}
+    with ChatEndpoint(lambda messages: "no") as endpoint:
+        endpoint.fail(Reply(401, {"error": f"bad keys: {list(SECRETS.values())}"}), times=None)
+        engines = {
+            "own": {"type": "python", "target": "agent:answer", "params": params},
+            "model": {"type": "model", "base_url": endpoint.url, "model": "m", "api_key": "${MODEL_KEY}"},
+            "service": {"type": "http", "url": endpoint.url, "headers": {"X-Tenant": "${ODDLY_NAMED}"}},
+        }
+        project.suite([{"id": n, "question": "?", "expected": "yes"} for n in (1, 2)], engines=engines)
+        run = project.run("--out", home / "out.md")
+        check = project.cli("check", project.path)
+    assert "bad keys" in run.stderr
+    assert "refused *** at postgresql://me:***@" in run.report["results"][0]["reason"]
+    written = [path.read_bytes() for path in (*home.rglob("*"), project.folder / "report.json") if path.is_file()]
+    everything = b"".join(written) + (run.stdout + run.stderr + check.stdout + check.stderr).encode()
+    assert b"my key is ***" in everything
+    assert b"0123456789" not in everything.replace(b"0123456789abcdef", b"")
+
+
+def test_a_report_needs_no_key_and_a_new_key_changes_no_engine(project, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", "sk-first-0123456789")
+    with ChatEndpoint(lambda messages: "yes") as endpoint:
+        engine = {"type": "model", "base_url": f"{endpoint.url}/v1", "model": "m", "api_key": "${MODEL_KEY}"}
+        project.suite(
+            [{"id": 1, "question": "?", "expected": "yes"}], engines={"new": engine | {"version": 1, "reuse_for": "1h"}}
+        )
+        project.evaluate()
+        monkeypatch.setenv("MODEL_KEY", "sk-second-0123456789")
+        assert project.evaluate()["engines"]["new"]["reused"] == 1
+    monkeypatch.delenv("MODEL_KEY")
+    assert project.cli("report", project.path, "--rescore").exit_code == 0
+
+
+def test_a_password_that_is_also_a_table_name_does_not_spoil_an_answer(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "analytics")
+    case = {"id": 1, "question": "?", "gold_sql": "SELECT 7", "answer": {"sql": "SELECT x FROM analytics"}}
+    warehouse = project.sqlite("CREATE TABLE analytics (x); INSERT INTO analytics VALUES (7)")
+    project.suite([case], warehouse=warehouse, engines={"new": {"type": "recorded"}})
+    assert project.evaluate()["engines"]["new"]["accuracy"] == 1
