@@ -15,8 +15,8 @@ from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.model.home import home
 from eval_pipeline.reports.markdown import to_markdown
 from eval_pipeline.reports.report import Report
-from eval_pipeline.stages.answer import answer
 from eval_pipeline.stages.confirm import confirm
+from eval_pipeline.stages.early_stop import answer_until_worse
 from eval_pipeline.stages.gate import decide, shortcoming
 from eval_pipeline.stages.gold import compute_gold
 from eval_pipeline.stages.pipeline import conclude
@@ -120,7 +120,7 @@ def _answers(session: Session, keys: Keys, shards: list[dg.AssetKey]) -> dg.Asse
     def answers(context: dg.AssetExecutionContext) -> Iterator[Result]:
         with session.step(context.run, resumes=True) as evaluation:
             selected = [name for name in evaluation.plan.engines if keys.answers[name] in context.selected_asset_keys]
-            answer(evaluation, selected)
+            answer_until_worse(evaluation, selected)
             if evaluation.entry.stops:
                 # This is the step to re-execute, so it is the one that fails. What there is still gets its report.
                 conclude(evaluation)

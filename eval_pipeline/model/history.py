@@ -8,6 +8,8 @@ from eval_pipeline.model.score import Status
 from eval_pipeline.model.verdict import Verdict
 
 State = Literal["running", "stopped", "finished"]
+IMPORTED = "imported:"
+"""Goes before the suite's name in the store, which keeps an imported evaluation out of the suite's own history."""
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Entry:
     stops: dict[str, str]
     """Why an engine was not asked all of its cases."""
     verdict: Verdict | None
+    imported: bool = False
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Status(StrEnum):
     DATA_CHANGED = "data_changed"
     SCORER_ERROR = "scorer_error"
     UNAVAILABLE = "unavailable"
+    NOT_ASKED = "not_asked"
 
 
 FAILED_TO_ANSWER = frozenset({Status.NO_ANSWER, Status.ERROR, Status.TIMEOUT})

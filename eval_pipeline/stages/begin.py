@@ -86,6 +86,7 @@ def begin_rescoring(source: Evaluation) -> Evaluation:
     if not cases:
         raise InputError(f"{suite.path}: evaluation {source.id} asked none of the dataset's questions")
     partial = old.partial or ["new or changed cases"] * (len(cases) < len(dataset))
+    partial = [*partial, *["imported answers"] * source.entry.imported]
     drafted = Draft.of(suite, [], cases, dataset, partial)
     prepare_scoring(suite, drafted.cases, keys=False)
     prices = {name: price_of(suite, cell) for name, cell in suite.cells.items()}

@@ -18,7 +18,7 @@ ROUNDS = 4
 
 _CASES_AT_ONCE = 500
 # An agent's clock may differ from ours.
-_SKEW_SECONDS = 3600
+_SKEW_SECONDS = 300
 
 
 @dataclass
@@ -49,13 +49,15 @@ class _Inquiry:
     def __init__(self, evaluation: Evaluation, engine: str) -> None:
         self.evaluation, self.name, self.plan = evaluation, engine, evaluation.plan.engines[engine]
         self.service = evaluation.suite.settings.langfuse
+        # Traces are found by their time, and a recording does not say when it was made.
+        self.traceable = self.service.configured and self.plan.type != "recorded"
         self.needed = to_confirm(self.plan)
         self.sources = {name: it for name, it in sources_of(self.plan).items() if it.confirm is not False}
         self.replies: dict[tuple[str, int], _Reply] = {}
         self.discarded: list[Attempt] = []
 
     def conclude(self) -> Confirmation:
-        if self.sources or self.service.configured:
+        if self.sources or self.traceable:
             self._read([case.id for case in self.evaluation.cases])
             self._outlast_cache()
         replies = self.replies.values()
@@ -67,13 +69,15 @@ class _Inquiry:
         )
 
     def _read(self, case_ids: list[str]) -> None:
-        store = self.evaluation.store
+        store, pinned = self.evaluation.store, {name: it.version for name, it in self.plan.prompts.items()}
         for start in range(0, len(case_ids), _CASES_AT_ONCE):
             for attempt in store.attempts(self.evaluation.id, [self.name], case_ids[start : start + _CASES_AT_ONCE]):
                 if (slot := (attempt.case_id, attempt.repeat)) not in self.replies and (said := attempt.answer):
-                    versions = {name: {version} for name, version in (said.prompt_versions or {}).items()}
-                    self.replies[slot] = _Reply(replace(attempt, body=None), said.trace_id, versions)
-        if self.service.configured:
+                    # An answer is reused only from an evaluation that confirmed it, under the same prompts.
+                    stated = pinned if attempt.origin else said.prompt_versions or {}
+                    versions = {name: {version} for name, version in stated.items()}
+                    self.replies[slot] = _Reply(replace(attempt, body=None), said.trace_id, versions, bool(attempt.origin))
+        if self.traceable:
             try:
                 self._await_traces()
             except EvalPipelineError as error:
@@ -83,7 +87,7 @@ class _Inquiry:
         suite = self.evaluation.suite
         # Keys in the environment alone do not say that these traces go to Langfuse, so they are not waited for.
         expected = self.needed or suite.settings.publish.langfuse or {"langfuse", "trace_wait"} & suite.public.keys()
-        patience = suite.settings.trace_wait.total_seconds() if expected and self.plan.type != "recorded" else 0
+        patience = suite.settings.trace_wait.total_seconds() if expected else 0
         waiting = [it for it in self.replies.values() if it.trace_id and not it.traced and self._lacks(it)]
         total = len(waiting)
         while waiting:
@@ -98,19 +102,19 @@ class _Inquiry:
     def _look_up(self, replies: list[_Reply]) -> None:
         from eval_pipeline.tracking.langfuse_reader import read_usage
 
-        # A recording does not say when it was made.
-        first = 0 if self.plan.type == "recorded" else min(it.attempt.answered_at for it in replies)
-        start = max(0, first - self.plan.timeout_seconds - _SKEW_SECONDS)
-        usage = read_usage(self.service, {str(it.trace_id) for it in replies}, start, time.time() + _SKEW_SECONDS)
+        start = min(it.attempt.answered_at - (it.attempt.latency_seconds or 0) for it in replies) - _SKEW_SECONDS
+        end = max(it.attempt.answered_at for it in replies) + _SKEW_SECONDS
+        usage = read_usage(self.service, {str(it.trace_id) for it in replies}, start, end)
         figures = []
         for reply in replies:
             if found := usage.get(str(reply.trace_id)):
                 for name, versions in found.prompts.items():
                     reply.versions.setdefault(name, set()).update(map(str, versions))
-                # The generation that links the prompt can arrive after the rest of its trace.
-                reply.traced = not self._is_silent(reply)
-                told = {name: getattr(found, name) for name in ("input_tokens", "output_tokens", "cost")}
-                figures.append(replace(reply.attempt, **told))
+                # The parts of a trace can arrive in any order.
+                reply.traced = found.finished and not self._is_silent(reply)
+                if found.finished:
+                    told = {name: getattr(found, name) for name in ("input_tokens", "output_tokens", "cost")}
+                    figures.append(replace(reply.attempt, **told))
         self.evaluation.store.fill_figures(self.evaluation.id, figures)
 
     def _note_outage(self, error: EvalPipelineError) -> None:
@@ -149,9 +153,10 @@ class _Inquiry:
             del self.replies[attempt.case_id, attempt.repeat]
         again = Evaluation(afresh(evaluation.suite), evaluation.store, evaluation.entry, evaluation.cases)
         again.progress = evaluation.progress
-        answer(again, [self.name])
+        ids = {attempt.case_id for attempt in attempts}
+        answer(again, [self.name], [case for case in evaluation.cases if case.id in ids])
         evaluation.refresh()
-        self._read(list({attempt.case_id for attempt in attempts}))
+        self._read(list(ids))
 
     def _affordable(self, again: list[Attempt]) -> bool:
         evaluation, budget = self.evaluation, self.evaluation.suite.settings.budget

@@ -46,8 +46,9 @@ class Evaluation:
     @classmethod
     def stored(cls, suite: Suite, store: Store, evaluation_id: str | None = None) -> "Evaluation":
         """The named evaluation of this suite, or its newest."""
-        if entries := store.entries(suite.name, 1, **({"id": evaluation_id} if evaluation_id else {})):
-            return cls(suite, store, entries[0])
+        for entry in store.entries(id=evaluation_id) if evaluation_id else store.entries(suite.name, 1):
+            if entry.suite == suite.name:
+                return cls(suite, store, entry)
         missing = f"evaluation {evaluation_id}" if evaluation_id else "evaluation yet"
         raise InputError(f"{suite.path}: the suite '{suite.name}' has no {missing} in {store.database.url}")
 

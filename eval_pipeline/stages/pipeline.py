@@ -1,7 +1,7 @@
 """The stages in their order, for callers that do not go through Dagster."""
 
-from eval_pipeline.stages.answer import answer
 from eval_pipeline.stages.confirm import confirm
+from eval_pipeline.stages.early_stop import answer_until_worse
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.gate import decide
 from eval_pipeline.stages.gold import compute_gold
@@ -14,7 +14,7 @@ def complete(evaluation: Evaluation) -> None:
     if evaluation.suite.public.get("checks") and (error := failure(evaluation.suite, validate(evaluation))):
         raise error
     compute_gold(evaluation)
-    answer(evaluation)
+    answer_until_worse(evaluation)
     conclude(evaluation)
 
 

@@ -50,6 +50,8 @@ class Draft:
 def draft(suite: Suite, selection: Selection = EVERYTHING) -> Draft:
     """Reads the cases and pins the prompts. It imports none of the user's code and needs none of their keys."""
     dataset = load_cases(suite)
+    for option, cause in suite.gate.unknown_names(dataset) if suite.gate else ():
+        raise suite.origin.error(("gate", option), cause)
     cases, cells = _select_cases(dataset, selection, suite), _select_cells(suite, selection.engines)
     partial = [
         option

@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 
-from eval_pipeline.model.history import Entry
+from eval_pipeline.model.history import IMPORTED, Entry
 from eval_pipeline.model.home import home
 from eval_pipeline.stages.begin import unfinished
 from eval_pipeline.store.pruning import released_evaluations, remove
@@ -21,6 +21,7 @@ def prunable(suite: Suite, store: Store, older_than: timedelta) -> list[Entry]:
     candidate = next(filter(None, map(_candidate, entries)), None)
     kept |= {it.id for it in entries if it.verdict and it.verdict.verdict == "no_go" and _candidate(it) == candidate}
     cutoff = time.time() - older_than.total_seconds()
+    entries += store.entries(IMPORTED + suite.name)
     return [entry for entry in entries if entry.created_at < cutoff and entry.id not in kept]
 
 

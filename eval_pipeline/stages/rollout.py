@@ -114,6 +114,8 @@ def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None
     """Internal users are how missing evidence is gathered, so for them only a no-go stands in the way."""
     entry, plan = evaluation.entry, evaluation.plan
     enough = ("go",) if stage == "default" else ("go", "inconclusive")
+    if entry.imported:
+        return "was imported, and a release rests only on evaluations that ran against this store"
     if entry.state != "finished" or entry.verdict is None:
         return "did not finish"
     if plan.partial:

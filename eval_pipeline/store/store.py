@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from eval_pipeline.model.attempt import Attempt
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest
-from eval_pipeline.model.history import Entry, GoldSummary, Release, State
+from eval_pipeline.model.history import IMPORTED, Entry, GoldSummary, Release, State
 from eval_pipeline.model.plan import Plan
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
@@ -60,12 +60,13 @@ class Store:
         return [
             Entry(
                 row.id,
-                row.suite,
+                row.suite.removeprefix(IMPORTED),
                 row.created_at,
                 row.state,
                 Plan.model_validate(row.plan),
                 row.stops,
                 row.verdict and Verdict.model_validate(row.verdict),
+                row.suite.startswith(IMPORTED),
             )
             for row in self.database.rows(query.order_by(evaluations.c.number.desc()).limit(limit))
         ]
