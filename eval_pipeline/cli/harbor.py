@@ -1,5 +1,44 @@
-"""To be written."""
+"""eval-pipeline harbor export and import"""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+from eval_pipeline.cli.options import SuiteFile
+
+app = typer.Typer(help="Run repository tasks in containers, with Harbor.", no_args_is_help=True, rich_markup_mode=None)
+
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write.", show_default=False)]
+
+
+@app.command()
+def export(
+    suite: SuiteFile,
+    out: OutFolder,
+    image: Annotated[str, typer.Option(metavar="NAME", help="The base image. It needs git and bash.")] = "python:3.12",
+    setup: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="Run this while the image is built. Repeatable.")
+    ] = None,
+) -> None:
+    """Write the suite's repository tasks as Harbor tasks."""
+    from eval_pipeline.suites.harbor_tasks import export_tasks
+    from eval_pipeline.suites.suite import load_suite
+
+    names = export_tasks(load_suite(suite), out, image, setup or [])
+    typer.echo(f"Wrote {len(names)} tasks to {out}. Next: harbor run --path {out} --agent oracle")
+
+
+@app.command("import")
+def import_(
+    jobs: Annotated[list[Path], typer.Argument(metavar="JOB...", help="Folders of Harbor jobs.", show_default=False)],
+    out: OutFolder,
+    reward: Annotated[str | None, typer.Option(metavar="NAME", help="The reward to score, of several.")] = None,
+    partial: Annotated[bool, typer.Option("--partial", help="Also take a job that has not finished.")] = False,
+) -> None:
+    """Write a suite that replays the trials of Harbor jobs, with an engine for each agent."""
+    from eval_pipeline.suites.harbor_jobs import import_jobs
+
+    for engine, trials in import_jobs(jobs, out, reward, partial=partial).items():
+        typer.echo(f"{engine}: {trials} trials")
+    typer.echo(f"Next: eval-pipeline run {out / 'suite.yaml'}")

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from eval_pipeline.engines.base import AgentError, Call, Engine, Surroundings
 from eval_pipeline.engines.command_output import Format, read_answer
+from eval_pipeline.engines.picking import Paths
 from eval_pipeline.engines.placeholders import fill, names_in
 from eval_pipeline.engines.processes import Process, find_program
 from eval_pipeline.engines.uninterrupted import uninterrupted
@@ -53,7 +54,7 @@ class CommandEngine(Engine):
     """`auto` takes a JSON object with a key such as `text` or `sql` for an Answer, and all else for text."""
     answer_file: Annotated[str, AfterValidator(inner_path)] | None = None
     """A file in {output_dir} to read in place of stdout."""
-    answer: dict[str, str] = Field(default_factory=dict)
+    answer: Paths = Field(default_factory=dict)
     """For a program that prints JSON of its own: each field of an Answer, with the JMESPath that finds it."""
     depends_on: list[SuitePath] = Field(default_factory=list)
     """Further files and folders that shape the answers, beside those that the arguments name."""
@@ -94,13 +95,6 @@ class CommandEngine(Engine):
         return list(dict.fromkeys(found))
 
     def prepare(self, folder: Path, example: Request) -> None:
-        import jmespath
-
-        for name, expression in self.answer.items():
-            try:
-                jmespath.compile(expression)
-            except ValueError:
-                raise InputError(f"has an `answer.{name}` that is not JMESPath") from None
         values = self._fixed(folder, example.params)
         program = self._arguments(folder, values)[0]
         if not names_in(program) and not find_program(program, self._environment(values), folder):

@@ -3,9 +3,10 @@
 import contextlib
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from eval_pipeline.engines.base import AgentError
+from eval_pipeline.engines.picking import pick
 from eval_pipeline.engines.replies import to_answer
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.secrets import redact
@@ -28,10 +29,4 @@ def read_answer(output: bytes, form: Format, paths: Mapping[str, str]) -> Answer
         reply = [json.loads(line) for line in text.split("\n") if line.strip()] if form == "jsonl" else json.loads(text)
     except (ValueError, RecursionError):
         raise AgentError(f"the output is not JSON: {redact(text[:10_000])[:300]}") from None
-    return to_answer(_pick(reply, paths) if paths else reply)
-
-
-def _pick(reply: Any, paths: Mapping[str, str]) -> dict[str, Any]:
-    import jmespath
-
-    return {name: jmespath.search(path, reply) for name, path in paths.items()}
+    return to_answer(pick(paths, reply) if paths else reply)

@@ -41,8 +41,11 @@ def keep(line: int) -> None:
     while (ended := os.wait())[0] != command:
         pass
     _kill(-command)
-    _kill_orphans()
-    os.write(line, marshal.dumps(os.waitstatus_to_exitcode(ended[1])))
+    try:
+        # The status goes first, so that an orphan that cannot be killed does not cost the answer.
+        os.write(line, marshal.dumps(os.waitstatus_to_exitcode(ended[1])))
+    finally:
+        _kill_orphans()
 
 
 def _kill(target: int) -> None:

@@ -123,7 +123,7 @@ class Process:
                         selector.unregister(key.fileobj)
                 del log[:-_TAIL_BYTES], stdout[MAX_ANSWER_BYTES + 1 :]
                 timed_out |= not report and time.monotonic() > deadline
-                if timed_out or len(stdout) > MAX_ANSWER_BYTES or line not in selector.get_map():
+                if report or timed_out or len(stdout) > MAX_ANSWER_BYTES or line not in selector.get_map():
                     self.stop()
                 if self._stopped_at:
                     _hang_up(line)

@@ -1,9 +1,195 @@
-"""To be written."""
+"""A model scores the answer against a rubric."""
 
-from typing import Literal
+import asyncio
+import json
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from eval_pipeline.scorers.base import Scorer
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from eval_pipeline.engines.base import AgentError, Concurrency
+from eval_pipeline.engines.transport import Url, check_url, json_client
+from eval_pipeline.files.problems import first_problem
+from eval_pipeline.files.text import read_text
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case, Name
+from eval_pipeline.model.digest import digest_of
+from eval_pipeline.model.errors import InputError, UnavailableError
+from eval_pipeline.model.score import Score, Status
+from eval_pipeline.model.secrets import MASK, redact, redact_content
+from eval_pipeline.model.settings import SuitePath
+from eval_pipeline.scorers.base import Bench, Judge, Role, Scorer
+from eval_pipeline.scorers.judge_apis import APIS, Anthropic, OpenAI
+from eval_pipeline.scorers.judge_prompt import DEFAULT_RUBRIC, prompt, references, work_of
+
+_REPLY_KEPT = 20_000
+_LONGEST_WAIT = 120
+
+
+class _Verdict(BaseModel, strict=True):
+    rationale: Name
+    score: int
+
+
+class _NoVerdictError(Exception):
+    def __init__(self, cause: str, reply: Any = None) -> None:
+        super().__init__(cause)
+        self.reply = reply
 
 
 class RubricJudge(Scorer):
+    """Asks a model for a rationale and a score, and scales the score to 0..1."""
+
     type: Literal["judge"]
+    role: Role = "graded"
+    """Failing a `required` scorer scores 0, `graded` ones are averaged, and `advisory` ones are only reported."""
+    model: Name
+    provider: Literal["openai", "anthropic"] | None = None
+    """Whose API to speak; by default OpenAI's. With no `base_url`, the answers are sent to this provider."""
+    base_url: Url | None = None
+    api_key: str | None = Field(default=None, repr=False)
+    """Write ${NAME} to read it from the environment."""
+    rubric: Name | None = None
+    """What each score means. By default, how close the answer comes to the reference."""
+    rubric_file: SuitePath | None = None
+    scale: tuple[int, int] = (1, 5)
+    """The lowest and the highest score."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """More fields for the request, such as `temperature`."""
+    max_characters: PositiveInt = 400_000
+    """The most material to send. More is refused, and never cut short."""
+    concurrency: Concurrency = 4
+    timeout_seconds: PositiveFloat = 120
+    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    """Further tries after a transport fault."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if not self.base_url and not (self.provider and self.api_key):
+            raise ValueError("needs a `base_url`, or a `provider` and its `api_key`")
+        if self.rubric and self.rubric_file:
+            raise ValueError("has both a `rubric` and a `rubric_file`")
+        if not 0 < self.scale[1] - self.scale[0] <= 100:
+            raise ValueError("needs a `scale` of 2 to 101 scores, with the lowest first")
+        return self
+
+    def sources(self, folder: Path) -> list[Path]:
+        return [self.rubric_file] if self.rubric_file else []
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        if not self._rubric().strip():
+            raise InputError(f"has an empty rubric in {self.rubric_file}")
+        try:
+            check_url(self._url)
+        except ValueError as error:
+            raise InputError(f"takes its address from {self._api.base_url_variable}, which {error}") from None
+
+    def probe(self, folder: Path, cases: Sequence[Case]) -> tuple[bool, str] | None:
+        case = Case(id="probe", question="What is 2 + 2?", expected="4")
+        try:
+            body = self._body(*prompt(case, work_of(case, Answer(text="4")), self._rubric(), self.scale))
+            self._read(self.model_copy(update={"retries": 0})._ask(body))
+        except _NoVerdictError as error:
+            return False, redact(str(error))
+        return True, f"{self.model} gave a verdict"
+
+    def threads(self, bench: Bench) -> int:
+        return self.concurrency
+
+    def open(self, bench: Bench) -> Judge:
+        rubric, turns = self._rubric(), threading.Semaphore(self.concurrency)
+        lowest, highest = self.scale
+
+        def judge(case: Case, answer: Answer) -> Score:
+            if not (self.rubric or self.rubric_file or references(case)):
+                return Score(None, "the case has no reference, and the judge no rubric", status=Status.NO_GOLD)
+            if not (work := work_of(case, answer)):
+                return Score(0.0, "there is nothing to judge", status=Status.NO_ANSWER)
+            try:
+                body = self._body(*prompt(case, work, rubric, self.scale))
+                key = digest_of("verdict", self._url, body)
+                if not (reused := (verdict := bench.recall(key)) is not None):
+                    with turns:
+                        verdict = self._read(self._ask(body))
+                    bench.memorise(key, verdict)
+            except _NoVerdictError as error:
+                raw = {} if error.reply is None else {"reply": redact(_as_text(error.reply))[:_REPLY_KEPT]}
+                return Score(None, str(error), status=Status.SCORER_ERROR, detail=raw)
+            reason = f"the judge gave {verdict['score']} of {highest}"
+            return Score((verdict["score"] - lowest) / (highest - lowest), reason, detail=verdict | {"reused": reused})
+
+        return judge
+
+    @property
+    def _api(self) -> OpenAI | Anthropic:
+        return APIS[self.provider or "openai"]
+
+    @property
+    def _url(self) -> str:
+        return self._api.url(self.base_url or os.environ.get(self._api.base_url_variable) or self._api.base_url)
+
+    def _rubric(self) -> str:
+        return read_text(self.rubric_file) if self.rubric_file else self.rubric or DEFAULT_RUBRIC
+
+    def _body(self, system: str, user: str) -> dict[str, Any]:
+        if len(user) > self.max_characters:
+            raise _NoVerdictError(
+                f"the material has {len(user):,} characters; max_characters is {self.max_characters:,}"
+            )
+        # The rationale comes first, so that the score follows from it. Anthropic's schemas have no minimum or maximum.
+        scores = {"type": "integer", "enum": list(range(self.scale[0], self.scale[1] + 1))}
+        properties = {"rationale": {"type": "string"}, "score": scores}
+        schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+        return self._api.body(system, user, schema, self.options | {"model": self.model})
+
+    def _ask(self, body: dict[str, Any]) -> Any:
+        from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+
+        if self.api_key == MASK:
+            raise _NoVerdictError("no verdict is stored for this answer, and the judge's api_key is not set")
+        headers = self._api.headers() | ({"Authorization": f"Bearer {self.api_key}"} if self.api_key else {})
+
+        async def once() -> Any:
+            async with asyncio.timeout(self.timeout_seconds), json_client(headers) as send:
+                return await send("POST", self._url, json=body)
+
+        def wait(state: RetryCallState) -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+            return asked or wait_exponential_jitter(initial=0.5, max=30, jitter=0.25)(state)
+
+        stop = stop_after_attempt(self.retries + 1)
+        try:
+            return Retrying(retry=retry_if_exception(_may_pass), stop=stop, wait=wait, reraise=True)(
+                lambda: asyncio.run(once())
+            )
+        except (UnavailableError, AgentError) as error:
+            raise _NoVerdictError(f"the judge gave no verdict: {error}") from None
+        except TimeoutError:
+            raise _NoVerdictError(f"the judge gave no verdict within {self.timeout_seconds:g} s") from None
+
+    def _read(self, reply: Any) -> dict[str, Any]:
+        try:
+            completion = self._api.read(reply)
+        except (LookupError, TypeError, AttributeError):
+            raise _NoVerdictError("the judge's reply is not a model's message", reply) from None
+        if not completion.complete:
+            raise _NoVerdictError("the judge refused, or its reply was cut off", reply)
+        try:
+            verdict = _Verdict.model_validate_json(completion.text)
+        except ValidationError as error:
+            raise _NoVerdictError(f"the judge's reply is no verdict: {first_problem(error)}", completion.text) from None
+        if not self.scale[0] <= verdict.score <= self.scale[1]:
+            raise _NoVerdictError(f"the judge's score of {verdict.score} is outside the scale", completion.text)
+        tokens = {"input_tokens": completion.input_tokens, "output_tokens": completion.output_tokens}
+        return {"rationale": redact_content(verdict.rationale), "score": verdict.score, "model": self.model, **tokens}
+
+
+def _may_pass(fault: BaseException) -> bool:
+    return isinstance(fault, UnavailableError) and not fault.permanent and (fault.retry_after or 0) <= _LONGEST_WAIT
+
+
+def _as_text(reply: Any) -> str:
+    return reply if isinstance(reply, str) else json.dumps(reply)

@@ -35,12 +35,12 @@ class _TaskFile(Settings):
     metadata: dict[str, Any] | None = None
 
 
-def read_tasks(folder: Path, suite_folder: Path | None = None) -> Iterator[Record]:
+def read_tasks(folder: Path, suite_folder: Path) -> Iterator[Record]:
     """The folder is one task, or holds one in each of its folders. A task's id is the name of its folder."""
     folder = Path(os.path.abspath(folder))
-    inside = [path for path in sorted(folder.iterdir()) if path.is_dir() and not path.name.startswith((".", "_"))]
+    inside = [path for path in sorted(folder.glob("[!._]*")) if path.is_dir()]
     for path in [folder] if (folder / _INSTRUCTION).exists() else inside:
-        yield f"task {path.name}", _read_task(path, suite_folder or folder.parent)
+        yield f"task {path.name}", _read_task(path, suite_folder)
 
 
 def _read_task(folder: Path, suite_folder: Path) -> dict[str, Any]:

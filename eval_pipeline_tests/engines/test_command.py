@@ -141,12 +141,14 @@ def test_each_call_has_a_fresh_workspace_that_is_removed(project):
 
 def test_written_files_join_the_answer(project):
     secret = project.write("private.txt", "private")
-    script = """echo 2 > edited; mkdir d __pycache__; echo new > d/new; echo log > "$1/log"; echo > __pycache__/x
+    script = """rm gone; echo 2 > edited; mkdir d __pycache__; echo new > d/new; echo log > "$1/log"
+    echo > __pycache__/x
     printf '\\377' > binary; ln -s "$2" link; mkfifo pipe; head -c 2000000 /dev/zero | tr '\\0' a > huge"""
-    case = {**CASE, "files": {"kept": "1\n", "edited": "1\n"}}
+    case = {**CASE, "files": {"kept": "1\n", "edited": "1\n", "gone": ""}}
     answer = answer_of(project, shell(script, "{output_dir}", str(secret)), case)
     assert answer.files == {"edited": "2\n", "d/new": "new\n", "log": "log\n"}
     assert answer.metadata["files_left_out"] == ["binary", "huge", "link", "pipe"]
+    assert answer.metadata["files_removed"] == ["gone"]
 
 
 def test_our_own_failures_are_not_charged_to_the_agent(project, monkeypatch, tmp_path):
@@ -184,7 +186,7 @@ def test_our_own_failures_are_not_charged_to_the_agent(project, monkeypatch, tmp
 )
 def test_output_formats(project, printed, options, fields):
     answer = answer_of(project, ["cat"], {**CASE, "question": printed}, **options)
-    assert answer.model_dump(exclude_none=True) == fields
+    assert answer.model_dump(exclude_none=True, exclude={"metadata"}) == fields
 
 
 def test_the_answer_file_takes_the_place_of_stdout(project):

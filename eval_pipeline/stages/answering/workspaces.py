@@ -18,6 +18,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import UnavailableError
 
 _NAMES_KEPT = 100
+_MAX_WRITTEN_BYTES = 256 * 1024**2
 
 
 async def in_workspace(
@@ -25,13 +26,19 @@ async def in_workspace(
     case: Case,
     request: Request,
     folder: Path,
-    always_there: bool = False,
+    always_there: bool,
 ) -> tuple[Answer, float]:
-    """An engine that is not `always_there` may be remote, and may describe its change and leave the folder alone."""
+    """An engine that is not `always_there` may be unable to reach the folder.
+
+    It also gets a task's text files in the request, and may describe its change in place of making it.
+    """
     workspace = _Workspace(case)
     try:
         await uninterrupted(lambda: workspace.open(folder))
-        answer, latency = await work(replace(request, workspace=str(workspace.path)))
+        request = replace(request, workspace=str(workspace.path))
+        if case.task and not always_there:
+            request.files, _ = await uninterrupted(lambda: read_files(workspace.path, files_in(workspace.path)))
+        answer, latency = await work(request)
         return await uninterrupted(lambda: workspace.added_to(answer, always_there)), latency
     finally:
         await uninterrupted(workspace.close)
@@ -63,34 +70,37 @@ class _Workspace:
         notes: dict[str, Any] = {}
         if task := self._case.task:
             try:
-                diff, names = self._change_from(task.repository.tree)
+                added["diff"], names, notes["files_removed"] = self._change_from(task.repository.tree)
             except (OSError, GitError) as error:
                 # The rest of the answer was paid for, and is kept. Scorers that need the change refuse to score.
-                diff, names, notes["diff_error"] = "", [], str(error)
-            if diff or notes or always_there:
-                added["diff"] = diff
+                names, notes["diff_error"] = [], str(error)
+            if added.get("diff") == "" and not always_there:
+                return answer
         else:
             seeds = {inner_path(name): content.encode() for name, content in self._case.files.items()}
             names = [name for name in files_in(self.path) if not _holds(self.path / name, seeds.get(name))]
+            notes["files_removed"] = [name for name in seeds if not os.path.lexists(self.path / name)]
         files, left_out = read_files(self.path, names)
         if files:
             added["files"] = (answer.files or {}) | files
         if left_out:
             notes["files_left_out"] = left_out[:_NAMES_KEPT]
-        if notes:
-            added["metadata"] = (answer.metadata or {}) | notes
-        return answer.model_copy(update=added)
+        return answer.model_copy(update=added | {"metadata": (answer.metadata or {}) | notes})
 
-    def _change_from(self, base: str) -> tuple[str, list[str]]:
-        """The diff, and the files that are new or changed. The workspace's own .git has no say in either."""
+    def _change_from(self, base: str) -> tuple[str, list[str], list[str]]:
+        """The diff, the files that were written and those that were removed. The workspace's .git has no say."""
         for parent, folders, names in os.walk(self.path):
             # Git would take a folder that has a .git for a submodule, and leave its files out.
             if ".git" in (*folders, *names):
                 nested = Path(parent, ".git")
                 shutil.rmtree(nested) if nested.is_dir() and not nested.is_symlink() else nested.unlink()
         tree = self._git.read(self.path, base)
-        changed = self._git.entries(tree).items() - self._git.entries(base).items()
-        return self._git.diff(base, tree), sorted(os.fsdecode(path) for path, _ in changed)
+        before, after = self._git.entries(base), self._git.entries(tree)
+        written = sorted(os.fsdecode(path) for path, _ in after.items() - before.items())
+        if sum((self.path / name).lstat().st_size for name in written) > _MAX_WRITTEN_BYTES:
+            raise AgentError(f"the files written are larger than the limit of {_MAX_WRITTEN_BYTES // 1024**2} MB")
+        removed = sorted(path.decode(errors="replace") for path in before.keys() - after.keys())
+        return self._git.diff(base, tree), written, removed
 
 
 def _holds(path: Path, content: bytes | None) -> bool:

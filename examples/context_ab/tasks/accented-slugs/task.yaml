@@ -1,0 +1,1 @@
+tags: [self_contained]

@@ -1,0 +1,1 @@
+tags: [needs_convention]
