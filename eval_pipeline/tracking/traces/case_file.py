@@ -48,7 +48,7 @@ class CaseFile:
 
     def get(self, case_id: str) -> Record | None:
         line = self._lines.last(case_id)
-        return None if line is None else dict(json.loads(line))
+        return None if line is None else _record(line)
 
     def put(self, record: Record) -> None:
         record = {key: value for key, value in record.items() if value not in (None, [], {})}
@@ -64,7 +64,7 @@ class CaseFile:
         self.changed = True
 
     def records(self) -> Iterator[Record]:
-        return map(json.loads, self.lines())
+        return map(_record, self.lines())
 
     def lines(self) -> Iterator[str]:
         return (deque(versions, maxlen=1)[0] for versions in self._lines.groups())
@@ -94,6 +94,12 @@ def open_case_file(path: Path) -> Iterator[CaseFile]:
                 draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}") from None
+
+
+def _record(line: str) -> Record:
+    """The id is as the dataset reader takes it: `1.10` is not `1.1`."""
+    record = parse_json(line, "")
+    return dict(record, id=str(record["id"]))
 
 
 def _load(path: Path, lines: Spool[str]) -> None:

@@ -1,20 +1,22 @@
 """Streams the rows of an export file."""
 
-import codecs
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from eval_pipeline.files.records import Record, parse_json, read_csv, read_records
+from eval_pipeline.files.records import Record, read_csv, read_records
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.tracking.traces.rows import Item, read_row
 from eval_pipeline.tracking.traces.trace import Span
 
 MAX_RECORD_CHARACTERS = 256 * 1024**2
 _SAMPLE_BYTES = 1024**2
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv")
+_JSON = json.JSONDecoder()
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".parquet")
 
 
 def export_files(place: Path) -> list[Path]:
@@ -26,7 +28,7 @@ def export_files(place: Path) -> list[Path]:
 
 
 def read_export(path: Path) -> Iterator[Span | Item]:
-    for place, record in read_records(path, "id") if path.suffix.lower() in (".parquet", ".xlsx") else _records(path):
+    for place, record in _records(path):
         try:
             yield from read_row(record, f"{path}, {place}")
         except RecursionError:
@@ -51,51 +53,36 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def _records(path: Path) -> Iterator[Record]:
+    if path.suffix.lower() in (".parquet", ".xlsx"):
+        yield from read_records(path, "id")
+        return
     with open_text(path) as file:
-        opening = file.read(4096).lstrip()[:1]
-        file.seek(0)
-        if path.suffix.lower() in (".csv", ".tsv"):
-            yield from read_csv(file, path, "id")
-        elif opening == "[":
-            yield from _array(path, file.encoding)
-        else:
-            yield from _objects(file, path)
-
-
-def _array(path: Path, encoding: str) -> Iterator[Record]:
-    import ijson
-
-    number = 0
-    with path.open("rb") as raw:
-        try:
-            items = ijson.items(
-                codecs.EncodedFile(raw, "utf-8", encoding), "item", multiple_values=True, use_float=True
-            )
-            for number, item in enumerate(items, 1):
-                yield f"item {number}", item
-        except ijson.JSONError as error:
-            raise InputError(f"{path}, item {number + 1}: is not valid JSON: {str(error).splitlines()[0]}") from None
+        yield from read_csv(file, path, "id") if path.suffix.lower() in (".csv", ".tsv") else _objects(file, path)
 
 
 def _objects(file: TextIO, path: Path) -> Iterator[Record]:
-    """One on each line, or a single one over many lines. The name does not tell: both are saved as .json."""
-    number, begun = 0, False
-    while line := file.readline(MAX_RECORD_CHARACTERS + 1):
-        number += 1
-        if line.isspace():
-            continue
-        if not begun and not _is_whole(line):
-            line += file.read(MAX_RECORD_CHARACTERS + 1)
-        if len(line) > MAX_RECORD_CHARACTERS:
-            limit = f"{MAX_RECORD_CHARACTERS // 1024**2} MB"
-            raise InputError(f"{path}, line {number}: one object is larger than the limit of {limit}; export as JSONL")
-        begun = True
-        yield f"line {number}", parse_json(line.rstrip(), path, number)
-
-
-def _is_whole(line: str) -> bool:
-    try:
-        json.loads(line)
-    except ValueError:
-        return False
-    return True
+    """Objects in an array, one on each line, or one after another. The name does not tell: all are saved as .json."""
+    text, at, line, depth, number = "", 0, 1, 0, 0
+    while True:
+        gap = _BETWEEN.match(text, at)[0]  # type: ignore[index]
+        at, line, depth = at + len(gap), line + gap.count("\n"), depth + gap.count("[") - gap.count("]")
+        place = f"item {number + 1}, line {line}" if depth else f"line {line}"
+        try:
+            record, end = _JSON.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            cut_short = error.msg.startswith("Unterminated") or len(text) - error.pos < 10
+            if len(text) - at > MAX_RECORD_CHARACTERS:
+                limit = f"{MAX_RECORD_CHARACTERS // 1024**2} MB"
+                raise InputError(f"{path}, {place}: is larger than the limit of {limit} for one object") from None
+            if cut_short and (more := file.read(max(_SAMPLE_BYTES, len(text) - at))):
+                text, at = text[at:] + more, 0
+                continue
+            if at == len(text) and not depth:
+                return
+            place = place.rpartition(" ")[0] + f" {line + text.count(chr(10), at, error.pos)}"
+            cause = "the file ends too early" if cut_short and error.pos == len(text) else error.msg.removesuffix(" at")
+            raise InputError(f"{path}, {place}: is not valid JSON: {cause}") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path}, {place}: is nested too deeply, or holds too long a number") from None
+        yield place, record
+        at, line, number = end, line + text.count("\n", at, end), number + 1

@@ -28,7 +28,10 @@ _ANSWER_KEYS = (
 _NO_QUESTION = re.compile(r"system|instruction|model|name|role|type|id$|key|config|url|path|version|status|resume")
 _MESSAGE_LISTS = ("messages", "generations", "candidates", "choices", "contents", "events", "all_messages_events")
 _SPEAKER = re.compile(r"^(system|developer|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
-_PRINTED = re.compile(r"""role=['"](\w+)['"],? content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|None)""")
+_EVENT = re.compile(r"gen_ai\.(\w+)\.message")
+_PRINTED = re.compile(
+    r"""(?:role=['"](\w++)['"],? |\b(System|Human|AI)Message\()content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|None)"""
+)
 _OBJECT = re.compile(r"<[\w.]+(?: object at 0x\w+)?>\Z|[A-Z]\w*\(\w+=|(?:None|null|undefined)\Z")
 
 
@@ -80,14 +83,8 @@ def messages_in(value: Any, depth: int = 0) -> list[Any]:
         return [message for item in value for message in messages_in(item, depth + 1)]
     if not isinstance(value, dict):
         return []
-    if parts := as_list(value.get("parts") or ("role" in value and value.get("contents"))):
-        return _from_parts(value, parts)
-    if "role" in value and any(map(_is_foreign, blocks := as_list(value.get("content")))):
-        return _from_parts(value, blocks)
-    if "role" in value or read_message(value).role or value.get("type") == "system":
-        return [value]
-    if value.get("source") == "user" and "content" in value:
-        return [{"role": "user", "content": value["content"]}]
+    if (own := _as_messages(value)) is not None:
+        return own
     for key in (*_MESSAGE_LISTS, "message", "content", "output"):
         if isinstance(value.get(key), dict | list) and (found := messages_in(value[key], depth + 1)):
             return found
@@ -99,14 +96,16 @@ def conversation_in(value: Any, depth: int = 0) -> list[Any]:
     value = decoded(value)
     if depth > _MAX_DEPTH or is_resume(value):
         return []
-    if isinstance(value, dict) and "role" not in value:
-        fields = {field_name(str(key)): item for key, item in value.items()}
-        if not read_message(value).role and "parts" not in value and value.get("type") != "system":
-            for key in _QUESTION_KEYS:
-                if key in fields and (found := conversation_in(fields[key], depth + 1)):
-                    history = messages_in(first(fields, "chat_history", "history", "message_history"))
-                    return history + found
-            return []
+    if isinstance(value, dict) and _as_messages(value) is None:
+        fields = _fields(value)
+        places = [fields[key] for key in _QUESTION_KEYS if key in fields]
+        # A pipeline takes a mapping for each of its components.
+        components = [
+            _fields(it) for key, it in fields.items() if isinstance(it, dict) and not _NO_QUESTION.search(key)
+        ]
+        places += [first(it, "question", "query", "messages") for it in components]
+        found = next(filter(None, (conversation_in(it, depth + 1) for it in places)), [])
+        return found and messages_in(first(fields, "chat_history", "history", "message_history")) + found
     if messages := messages_in(value):
         return messages if any(text.strip() for text in Trajectory.from_messages(messages).user_messages) else []
     if isinstance(value, list | tuple):
@@ -154,23 +153,44 @@ def _written_out(text: str) -> list[Any]:
     if _SPEAKER.match(text):
         pieces = _SPEAKER.split(text)
         return [{"role": role, "content": said.strip()} for role, said in zip(pieces[1::2], pieces[2::2], strict=True)]
-    if text.startswith("role=") or _OBJECT.match(text):
-        return [{"role": role, "content": _literal(said, None)} for role, said in _PRINTED.findall(text)]
+    if text.startswith(("role=", "[", "{")) or _OBJECT.match(text):
+        return [{"role": role or kind, "content": _literal(said, None)} for role, kind, said in _PRINTED.findall(text)]
     return []
 
 
-def _is_foreign(block: Any) -> bool:
-    if not isinstance(block, dict):
-        return False
+def _as_messages(value: dict[str, Any]) -> list[Any] | None:
+    """None when the mapping is no message."""
+    fields = {key.lstrip("_"): item for key, item in _fields(value).items()}
+    role = fields.get("role")
+    role = first(_fields(role), "value", "label") if isinstance(role, dict) else role
+    if event := _EVENT.fullmatch(str(fields.get("event.name"))):
+        role = role or event[1]
+    if "content" in fields and fields.get("source") == "user":
+        role = "user"
+    if parts := as_list(first(fields, "parts", *(("contents", "blocks", "items") if role else ()))):
+        return _from_parts(str(role or fields.get("kind") or "user"), parts)
+    if role is None:
+        kind = str(["", *as_list(value.get("id"))][-1] if "lc" in value else value.get("type"))
+        return [value] if read_message(value).role or kind.lower().startswith("system") else None
+    content = first(fields, "content", "text")
+    blocks = [it for it in as_list(content) if isinstance(it, dict)]
+    if any(map(_is_foreign, blocks)) or (
+        role == "user" and isinstance(content, str) and any("text" in it for it in blocks)
+    ):
+        return _from_parts(str(role), blocks)
+    return [value if value.get("role") == role and "text" not in value else value | {"role": role, "content": content}]
+
+
+def _is_foreign(block: dict[str, Any]) -> bool:
     return block.get("type") in ("tool-call", "tool-result") or "toolUse" in block or "toolResult" in block
 
 
-def _from_parts(message: dict[str, Any], parts: list[Any]) -> list[Any]:
+def _from_parts(role: str, parts: list[Any]) -> list[Any]:
     """Gemini, OpenTelemetry, Pydantic AI, Bedrock and the AI SDK split a message into parts. These become blocks."""
     blocks = []
     for written in parts:
         part = {"text": written} if isinstance(written, str) else _fields(written)
-        kind = field_name(str(first(part, "part_kind", "type") or "text"))
+        kind = field_name(str(first(part, "part_kind", "type", "content_type") or "text"))
         for key in ("function_call", "function_response", "tool_use", "tool_result"):
             if isinstance(part.get(key), dict):
                 kind, part = key, _fields(part[key])
@@ -185,11 +205,9 @@ def _from_parts(message: dict[str, Any], parts: list[Any]) -> list[Any]:
             blocks.append({"type": "tool_result", "tool_use_id": identity, "content": result, "is_error": failed})
         elif kind in ("text", "user_prompt") and not part.get("thought"):
             blocks.append({"type": "text", "text": first(part, "text", "content")})
-    role = first(message, "role", "kind") or "user"
-    role = str(role.get("value") if isinstance(role, dict) else role)
     role = {"model": "assistant", "response": "assistant", "request": "user", "tool": "user"}.get(role, role)
     return [{"role": role, "content": blocks}] if blocks else []
 
 
 def _fields(part: Any) -> dict[str, Any]:
-    return {field_name(key): value for key, value in as_mapping(part).items() if value is not None}
+    return {field_name(str(key)): value for key, value in as_mapping(part).items() if value is not None}

@@ -8,8 +8,8 @@ from eval_pipeline.model.secrets import MASK, SECRET_NAME, redact_content
 ADDRESS, SECRET = "[email]", "[secret]"
 
 # Tool arguments are often JSON within a string, where the n of \n is no part of the word after it.
-_START = r"(?:(?<![\w.+%-])(?<!\\(?=[nrt]))|(?<=\\[nrt]))"
-_ADDRESS = re.compile(rf"{_START}(?:[A-Za-z]')?[\w.+%-]{{1,64}}+@(?:[\w-]{{1,63}}+\.){{1,8}}[^\W\d_]{{2,24}}")
+_START = r"(?:(?<!\w)(?<!\\(?=[nrt]))|(?<=\\[nrt]))"
+_ADDRESS = re.compile(rf"{_START}(?:[A-Za-z]')?\w[\w.+%-]{{0,63}}+@(?:[\w-]{{1,63}}+\.){{1,8}}[^\W\d_]{{2,24}}")
 _KEY = re.compile(
     r"""(?:(?<![\w-])|(?<=\\[nrt]))(?:
         (?:sk|rk)[-_](?=[\w-]{0,60}\d)[\w-]{16,}+ | lsv2_\w{20,}+ | ls__\w{16,}+ | gh[pousr]_\w{30,}+
@@ -25,7 +25,8 @@ _NAMED = re.compile(
     rf"""(?P<before>://[^/:@\s]{{0,100}}+:)[^/@\s{{$]++(?=@)
       | (?P<scheme>\b(?:bearer|basic)[ ])(?=[\w.~+/-]{{0,100}}[\d=])[\w.~+/=-]{{16,}}+
       | (?P<quoted>{_NAMES}(?:\\?["'])?[ ]{{0,3}}(?:[:=]|[ ]is)[ ]{{0,3}}\\?["'])[^\s"'\\{{$]{{6,}}+(?=\\?["'])
-      | (?P<bare>{_NAMES}(?:=|:[ ]?|[ ]is:?[ ]))(?=[^\s"'\\&,;]{{0,100}}\d)[^\s"'\\&,;()\[\]{{}}]{{6,}}+(?![(\[])""",
+      | (?P<bare>{_NAMES}(?:=|:[ ]?|[ ]is:?[ ]))
+        (?=[^\s"'\\&,;]{{0,100}}\d)(?!(?-i:[a-z]{{1,12}}[_.][a-z]|(?:u?int|bytes|float)\d))[^\s"'\\&,;()\[\]{{}}]{{6,}}+(?![(\[])""",
     re.IGNORECASE | re.VERBOSE,
 )
 _WORTH_A_LOOK = ("://", "pass", "secret", "key", "token", "bearer", "basic")

@@ -104,7 +104,7 @@ def _span(record: Mapping[str, Any], row: dict[str, Any], identity: str, timed: 
         start=time("start_time", "timestamp"),
         end=time("end_time"),
         input=first(row, "input", "inputs"),
-        output=first(row, "output", "outputs"),
+        output="" if record.get("output") == "" else first(row, "output", "outputs"),
         error=str(row.get("error") or (row.get("status_message", "error") if failed else "")),
         tags=[str(tag) for tag in as_list(first(row, "trace_tags", "tags") or metadata.get("tags"))],
         metadata={key: value for key, value in metadata.items() if key != "attributes"},

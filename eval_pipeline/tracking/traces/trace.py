@@ -41,7 +41,7 @@ class Span:
 
     def update(self, later: "Span") -> None:
         """LangSmith sends a run in two halves, and pages repeat rows."""
-        vars(self).update({key: value for key, value in vars(later).items() if value not in (None, "", [], {})})
+        vars(self).update({key: value for key, value in vars(later).items() if value not in (None, "", [], {}, False)})
 
 
 class Trace:
