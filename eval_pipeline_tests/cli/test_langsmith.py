@@ -31,6 +31,7 @@ def test_the_uploaded_evaluator_scores_the_example_s_experiment_as_we_do(project
     assert project.cli("langsmith", "experiment").exit_code == 0
     (experiment,), runs = langsmith.projects.values(), list(langsmith.runs.values())
     assert (experiment["reference_dataset_id"], len(runs), len(langsmith.examples)) == (dataset["id"], 7, 7)
+    assert not any(run["error"] for run in runs)
     calls = [[run, langsmith.examples[run["reference_example_id"]]] for run in runs]
     theirs = hosted(evaluator["code_evaluator"]["code"], calls)
     for run, scores in zip(runs, theirs, strict=True):
