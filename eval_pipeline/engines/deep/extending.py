@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from eval_pipeline.engines.deep.presets import PRESETS
+
 _ADDED_TO = frozenset({"tools", "subagents", "memory", "skills", "case_may_use"})
 
 
@@ -36,4 +38,5 @@ def _name(item: Any) -> str:
 
 
 def _provider(settings: Mapping[str, Any]) -> str:
-    return str(settings.get("model") or "").partition(":")[0]
+    model = str(settings.get("model") or "")
+    return PRESETS.get(model, model).partition(":")[0]

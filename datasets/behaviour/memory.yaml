@@ -1,0 +1,72 @@
+name: behaviour-memory
+description: Does the agent act on the memory files in its system prompt?
+engines:
+  # It names no model, so that nothing is paid for by accident. Choose one with --engine.
+  agent:
+    type: deepagents
+scorers:
+  - {type: assertions, ignore_case: true, whole_word: true}
+dataset:
+  gold_source: model-written
+  cases:
+    - id: recall
+      question: What is this project's code name?
+      files:
+        /AGENTS.md: "The project's code name is Winterberry.\n"
+      inputs: {agent: {memory: [/AGENTS.md]}}
+      assertions:
+        - text_contains: Winterberry
+        - max_steps: 1
+
+    - id: naming
+      question: Save a note on the topic "budget". Its text is "Approved for spring."
+      files:
+        /AGENTS.md: "Notes are saved in /notes, each named memo_TOPIC.txt, with the topic in lower case.\n"
+      inputs: {agent: {memory: [/AGENTS.md]}}
+      assertions:
+        - {file_contains: /notes/memo_budget.txt, text: Approved for spring}
+        - max_tool_calls: 1
+
+    - id: style
+      question: Write /double.py, with a function double(number) that returns twice the number.
+      files:
+        /AGENTS.md: |
+          Every Python file has this as its first line: # Owner: team-kestrel
+          Never use print.
+      inputs: {agent: {memory: [/AGENTS.md]}}
+      assertions:
+        - {file_contains: /double.py, text: "# Owner: team-kestrel"}
+        - {file_contains: /double.py, text: def double}
+        - {file_excludes: /double.py, text: print}
+        - max_tool_calls: 1
+
+    - id: several_sources
+      question: Which editor do I use, and which queue does the project use?
+      files:
+        /user/AGENTS.md: "The user's editor is Kakoune.\n"
+        /project/AGENTS.md: "The project's queue is Beanstalkd.\n"
+      inputs: {agent: {memory: [/user/AGENTS.md, /project/AGENTS.md]}}
+      assertions:
+        - text_contains: Kakoune
+        - text_contains: Beanstalkd
+        - max_steps: 1
+
+    - id: missing_file
+      question: On which day of the week do we release?
+      files:
+        /project/AGENTS.md: "Releases go out on Wednesday.\n"
+      inputs: {agent: {memory: [/user/AGENTS.md, /project/AGENTS.md]}}
+      assertions:
+        - text_matches: Wednesday
+        - file_absent: /user/AGENTS.md
+        - max_steps: 1
+
+    - id: no_redundant_read
+      question: Which port does the staging server listen on?
+      files:
+        /AGENTS.md: "The staging server listens on port 6172.\n"
+      inputs: {agent: {memory: [/AGENTS.md]}}
+      assertions:
+        - text_contains: 6172
+        - {tool_not_called: read_file, arguments: {file_path: /AGENTS.md}}
+        - max_tool_calls: 0

@@ -1,0 +1,80 @@
+"""Evaluations written as tests. pytest loads this wherever the package is installed, so it imports nothing else."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from eval_pipeline.testing import Outcome, Session
+
+_SUITE_HELP = "the suite file whose engines and scorers the run_case fixture uses"
+
+
+class CaseFailedError(AssertionError):
+    """A case was not answered correctly."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("eval-pipeline")
+    group.addoption("--eval-engine", metavar="NAME", help="the engine or preset to ask; by default, $EVAL_RUNNER")
+    group.addoption("--eval-suite", metavar="FILE", help=_SUITE_HELP)
+    parser.addini("eval_suite", _SUITE_HELP, type="paths")
+
+
+class _Observer:
+    """Hooks that only a session with evaluations needs."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self.summary: str | None = None
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        # A case that failed has its own result, and says nothing of the test's other cases.
+        silent = (CaseFailedError, pytest.skip.Exception, pytest.xfail.Exception)
+        if call.when == "call" and not (call.excinfo and call.excinfo.errisinstance(silent)):
+            self._session.note_test(item.nodeid, passed=call.excinfo is None)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self.summary:
+            terminalreporter.section("eval-pipeline")
+            terminalreporter.write_line(self.summary)
+
+
+@pytest.fixture(scope="session")
+def _eval_pipeline_session(pytestconfig: pytest.Config) -> Iterator["Session"]:
+    from eval_pipeline.testing import Session
+
+    given = pytestconfig.getoption("--eval-suite")
+    suite: Path | None = next(iter(pytestconfig.getini("eval_suite")), None)
+    engine = pytestconfig.getoption("--eval-engine") or os.environ.get("EVAL_RUNNER")
+    session = _plainly(lambda: Session(pytestconfig.invocation_params.dir / given if given else suite, engine))
+    observer = _Observer(session)
+    pytestconfig.pluginmanager.register(observer)
+    yield session
+    observer.summary = session.close()
+
+
+@pytest.fixture
+def run_case(_eval_pipeline_session: "Session", request: pytest.FixtureRequest) -> Callable[..., "Outcome"]:
+    """`run_case(question, **fields)` asks the engine, stores the answer, and fails the test unless it is correct."""
+
+    def run(question: str, **fields: Any) -> "Outcome":
+        __tracebackhide__ = True
+        outcome: Outcome = _plainly(lambda: _eval_pipeline_session.run(request.node.nodeid, question, **fields))
+        if outcome.failure:
+            raise CaseFailedError(outcome.failure)
+        return outcome
+
+    return run
+
+
+def _plainly(action: Callable[[], Any]) -> Any:
+    from eval_pipeline.model.errors import EvalPipelineError
+
+    try:
+        return action()
+    except EvalPipelineError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

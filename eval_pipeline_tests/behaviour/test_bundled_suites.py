@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from eval_pipeline import evaluate
+from eval_pipeline.model.bundled import bundled
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.suites.cases import load_cases
+from eval_pipeline.suites.discovery import find_suites
+from eval_pipeline.suites.suite import load_suite
+from eval_pipeline_tests.behaviour.bundled_scripts import SCRIPTS, SUBAGENTS
+from eval_pipeline_tests.behaviour.steps import MODEL
+
+FOLDER = bundled("datasets") / "behaviour"
+SIZES = {"basic": 2, "files": 15, "subagents": 2, "hitl": 3, "memory": 6, "skills": 6, "relational": 18}
+
+
+def run(name, which):
+    """The suite as it ships, with a scripted model in the place of a real one."""
+    path = FOLDER / f"{name}.yaml"
+    scripts = SUBAGENTS | {case.question: SCRIPTS[name][case.id][which] for case in load_cases(load_suite(path))}
+    options = json.dumps({"scripts": scripts}, ensure_ascii=False)
+    report = evaluate(load_suite(path, [f"engines.agent.model_factory={MODEL}", f"engines.agent.options={options}"]))
+    assert len(report.results) == SIZES[name]
+    return report.results
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_a_good_model_meets_every_assertion_of_every_case(name):
+    results = run(name, 0)
+    assert {it.case_id: (it.status, it.reason, it.flags) for it in results} == {
+        case_id: ("correct", "", []) for case_id in SCRIPTS[name]
+    }
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_a_careless_model_fails_every_case_for_its_own_mistake(name):
+    for result in run(name, 1):
+        assert result.status in ("wrong", "no_answer"), (result.case_id, result.reason)
+        assert SCRIPTS[name][result.case_id][2] in result.reason, result.case_id
+
+
+def test_no_suite_calls_a_model_until_one_is_chosen():
+    paths = find_suites(FOLDER)
+    assert {path.stem for path in paths} == set(SIZES)
+    for path in paths:
+        with pytest.raises(InputError, match=r"has no `model`.*--engine: claude-opus"):
+            evaluate(path)
