@@ -26,6 +26,7 @@ from eval_pipeline.cli import (
     ui,
 )
 from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.reports.text import printable
 
 
 class _Commands(TyperGroup):
@@ -33,7 +34,7 @@ class _Commands(TyperGroup):
         try:
             return super().invoke(ctx)
         except EvalPipelineError as error:
-            typer.echo("".join(it if it.isprintable() or it == "\n" else " " for it in f"Error: {error}"), err=True)
+            typer.echo(printable(f"Error: {error}"), err=True)
             raise typer.Exit(error.exit_status) from None
         except KeyboardInterrupt:
             typer.echo("Interrupted. The answers so far are stored, and `run --resume` goes on from them.", err=True)

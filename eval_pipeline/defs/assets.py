@@ -12,8 +12,6 @@ from eval_pipeline.defs.session import Session
 from eval_pipeline.defs.tags import TRIGGER
 from eval_pipeline.defs.traces import trace_assets
 from eval_pipeline.model.errors import EvalPipelineError
-from eval_pipeline.model.home import home
-from eval_pipeline.reports.markdown import to_markdown
 from eval_pipeline.reports.report import Report
 from eval_pipeline.stages.confirm import confirm
 from eval_pipeline.stages.early_stop import answer_until_worse
@@ -66,9 +64,7 @@ def build_assets(session: Session, keys: Keys, shards: Sequence[dg.AssetsDefinit
         """The evaluation for people to read. It comes before the gate's checks, so that a no-go has one too."""
         with session.step(context.run) as evaluation:
             decide(evaluation)
-            written, path = Report(evaluation), home() / "reports" / f"{evaluation.id}.md"
-            written.save(path)
-            shown = {"report": dg.MetadataValue.md(to_markdown(written)), "path": dg.MetadataValue.path(path)}
+            shown = metadata.of_report(Report(evaluation), with_html=not session.in_terminal)
             return materialised(keys.report, evaluation, shown)
 
     @asset(keys.verdict, [keys.report])

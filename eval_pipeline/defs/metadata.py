@@ -5,9 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from eval_pipeline.model.home import home
 from eval_pipeline.model.verdict import Check
 from eval_pipeline.reports import tables
-from eval_pipeline.reports.markdown import markdown_table
+from eval_pipeline.reports.markdown import markdown_table, to_markdown
 from eval_pipeline.reports.report import Report
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stats.summaries import percentile
@@ -85,6 +86,19 @@ def of_comparison(report: Report) -> Metadata:
             "losses": first.losses,
         }
     return metadata
+
+
+def of_report(report: Report, *, with_html: bool) -> Metadata:
+    """Drawing the HTML report takes a second or more, which a command spends only when it is asked to."""
+    command = f"eval-pipeline report {report.suite_argument} --evaluation {report.evaluation_id} --out report.html"
+    shown: Metadata = {"report": dg.MetadataValue.md(to_markdown(report)), "write_html_with": command}
+    if with_html:
+        report.save(path := home() / "reports" / f"{report.evaluation_id}.html")
+        shown["html"] = dg.MetadataValue.path(path)
+    for name, summary in report.engines.items():
+        shown |= {f"accuracy {name}": summary.accuracy, f"latency_p95 {name}": summary.latency_p95}
+        shown[f"cost {name}"] = summary.avg_cost
+    return shown
 
 
 def of_check(evaluation: Evaluation, check: Check) -> Metadata:

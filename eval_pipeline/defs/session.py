@@ -27,6 +27,8 @@ class Session:
         self.suite = suite
         self.error: BaseException | None = None
         """What made a step fail, for a caller in the same process."""
+        self.in_terminal = prepared is not None
+        """Whether a command began the run, and will report on it."""
         self._prepared = prepared
         self._held: tuple[str, Evaluation] | None = None
 

@@ -1,9 +1,23 @@
 """The base of everything that a suite file configures."""
 
+import ast
+import inspect
+import itertools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+
+
+def _describe(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Pydantic's `use_attribute_docstrings` does this too, but parses every class at import, for every command."""
+    for owner in reversed(model.__mro__[: model.__mro__.index(Settings)]):
+        (definition,) = ast.parse(inspect.getsource(owner)).body
+        for field, after in itertools.pairwise(ast.iter_child_nodes(definition)):
+            match field, after:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    if info := model.model_fields.get(name):
+                        schema["properties"][info.alias or name]["description"] = inspect.cleandoc(text)
 
 
 class Settings(BaseModel):
@@ -14,7 +28,7 @@ class Settings(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe,
         defer_build=True,
     )
 

@@ -4,14 +4,19 @@ import re
 
 from eval_pipeline.reports.report import Report
 from eval_pipeline.reports.tables import VERDICT_WORDS, Table, tables
+from eval_pipeline.reports.text import one_line, printable
 
+MOST_CHARACTERS = 60_000
+"""GitHub takes 65,536 in a comment, and 1 MiB in a job summary."""
+
+_UNFOLDED = ("engines", "comparisons", "regressions")
 _MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub turns these into links and notifications whatever is escaped, so an invisible character breaks them up.
 _AUTOMATIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
 
 
 def escape(text: str) -> str:
-    text = " ".join("".join(it if it.isprintable() else " " for it in text).split())
+    text = " ".join(printable(text).split())
     text = _AUTOMATIC.sub("\N{ZERO WIDTH SPACE}", _MARKUP.sub(r"\\\g<0>", text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -19,7 +24,8 @@ def escape(text: str) -> str:
 def markdown_table(table: Table) -> str:
     rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
     lines = [map(escape, table.header), rule, *(map(escape, row) for row in table.rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if table.rows else ""
+    return f"{grid}\n\n{escape(table.note)}".strip()
 
 
 def to_markdown(report: Report) -> str:
@@ -28,9 +34,20 @@ def to_markdown(report: Report) -> str:
     parts = [f"# {escape(report.suite)}{decided}", f"{escape(gate.summary)} Evaluation `{report.evaluation_id}`."]
     if gate.checks:
         rows = [
-            [check.name, "passed" if check.passed else check.verdict, f"{check.reason} {check.remedy or ''}"]
+            [
+                check.name,
+                "passed" if check.passed else check.verdict,
+                one_line(f"{check.reason} {check.remedy or ''}", 1000),
+            ]
             for check in sorted(gate.checks, key=lambda check: check.passed)
         ]
         parts.append(markdown_table(Table("", ["check", "outcome", "reason"], rows, text_columns=3)))
-    parts += [f"## {escape(table.title)}\n\n{markdown_table(table)}" for table in tables(report)]
+    parts += [f"**Drop:** {escape(report.drop)}"] if report.drop else []
+    for table in sorted(tables(report), key=lambda table: table.name not in _UNFOLDED):
+        title, grid = escape(table.title), markdown_table(table)
+        part = f"<details><summary>{title}</summary>\n\n{grid}\n\n</details>"
+        if table.name in _UNFOLDED:
+            part = f"## {title}\n\n{grid}"
+        fits = sum(map(len, parts)) + len(part) < MOST_CHARACTERS
+        parts.append(part if fits else f"{title}: too long for this page, and in the JSON report.")
     return "\n\n".join(parts) + "\n"

@@ -1,18 +1,20 @@
 """Writes a report to a file, in the format that its extension names."""
 
 import os
-from collections.abc import Callable
+import pkgutil
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from eval_pipeline.model.errors import EvalPipelineError, InputError
-from eval_pipeline.reports.markdown import to_markdown
 from eval_pipeline.reports.report import Report
 
-FORMATS: dict[str, Callable[[Report], bytes]] = {
-    ".json": lambda report: to_json(report.to_dict(), indent=2) + b"\n",
-    ".md": lambda report: to_markdown(report).encode(),
+# By name, so that a format's libraries are imported only for those who ask for it.
+FORMATS = {
+    ".html": "html.page:to_html",
+    ".md": "markdown:to_markdown",
+    ".json": "report:to_json",
+    ".xml": "junit:to_junit",
+    ".csv": "frames:to_csv",
+    ".parquet": "frames:to_parquet",
 }
 
 
@@ -27,10 +29,10 @@ def require_writable(path: Path) -> None:
 
 def write_report(report: Report, path: Path) -> None:
     require_writable(path)
-    content = FORMATS[path.suffix.lower()](report)
+    content = pkgutil.resolve_name(f"{__package__}.{FORMATS[path.suffix.lower()]}")(report)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:
         again = f"eval-pipeline report {report.suite_argument} --evaluation {report.evaluation_id} --out FILE"
         raise EvalPipelineError(

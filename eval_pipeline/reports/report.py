@@ -5,14 +5,21 @@ import shlex
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic_core import to_jsonable_python
+import pydantic_core
 
+from eval_pipeline.code.ranking import FailedRule, rank_rules
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.verdict import Verdict
+from eval_pipeline.stages.analysis import Analysis, analyse
 from eval_pipeline.stages.compare import Comparison, EngineSummary, compare_engines, summarise
+from eval_pipeline.stages.drift import drift
 from eval_pipeline.stages.evaluation import Evaluation, case_means
+from eval_pipeline.stats.paired import TIE
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 
@@ -58,16 +65,48 @@ class Report:
         return [result for results in self.evaluation.results.values() for result in results]
 
     @cached_property
-    def regressions(self) -> list[Result]:
-        """The worst result of each case on which the first comparison's candidate lost, largest loss first."""
-        if not self.comparisons:
-            return []
+    def analysis(self) -> Analysis:
+        return analyse(self.evaluation)
+
+    @cached_property
+    def code_quality(self) -> dict[str, list[FailedRule]]:
+        """For each engine whose code was judged, the rules that it fails, worst first."""
+        judged = any(scorer["type"] == "code_quality" for scorer in self.evaluation.plan.scorers)
+        return rank_rules(self.evaluation.store.details(self.evaluation_id)) if judged else {}
+
+    @cached_property
+    def drop(self) -> str | None:
+        """What a suite with a schedule has to say, when its released engine fell below its earlier runs."""
+        found = drift(self.evaluation)
+        return None if found.passed else found.reason
+
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        """Where all the engines are cells of one matrix, their levels alone tell them apart."""
+        engines = self.evaluation.plan.engines
+        short = {name: ", ".join(engine.factors.values()) for name, engine in engines.items()}
+        one_matrix = len({name.partition("[")[0] for name in engines}) == 1 and len({*short.values()}) == len(short) > 1
+        return short if one_matrix else {name: name for name in engines}
+
+    @cached_property
+    def changes(self) -> dict[str, float]:
+        """By case, what the first comparison's candidate gained on its baseline. Ties are left out."""
+        # Among many engines and with no gate, no pair is the one that matters.
+        if not self.comparisons or (len(self.comparisons) > 1 and not self.gate.baseline):
+            return {}
         pair, results = self.comparisons[0], self.evaluation.results
         before, after = case_means(results[pair.baseline]), case_means(results[pair.candidate])
-        losses = {case: before[case] - score for case, score in after.items() if score < before.get(case, 0)}
-        lost = [it for it in results[pair.candidate] if it.case_id in losses and it.score is not None]
+        return {
+            case: score - before[case] for case, score in after.items() if abs(score - before.get(case, score)) > TIE
+        }
+
+    @cached_property
+    def regressions(self) -> list[Result]:
+        """The worst result of each case on which that candidate lost, largest loss first."""
+        own = self.evaluation.results[self.comparisons[0].candidate] if self.changes else []
+        lost = [it for it in own if self.changes.get(it.case_id, 0) < 0 and it.score is not None]
         worst: dict[str, Result] = {}
-        for result in sorted(lost, key=lambda it: (-losses[it.case_id], it.score)):
+        for result in sorted(lost, key=lambda it: (self.changes[it.case_id], it.score)):
             worst.setdefault(result.case_id, result)
         return list(worst.values())
 
@@ -80,8 +119,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report. It holds no warehouse rows."""
+        return pydantic_core.to_jsonable_python(self.content())  # type: ignore[no-any-return]
+
+    def content(self) -> dict[str, Any]:
         entry = self.evaluation.entry
-        report = {
+        return {
             "format": FORMAT,
             "suite": self.suite,
             "evaluation_id": self.evaluation_id,
@@ -92,12 +134,35 @@ class Report:
             "engines": self.engines,
             "comparisons": self.comparisons,
             "gate": self.gate,
+            "analysis": self.analysis,
+            "code_quality": self.code_quality,
             "results": self.result_records(),
         }
-        return to_jsonable_python(report)  # type: ignore[no-any-return]
+
+    def to_pandas(self, what: Literal["results", "engines", "comparisons"] = "results") -> "pd.DataFrame":
+        from eval_pipeline.reports import frames
+
+        builders = {
+            "results": frames.results_frame,
+            "engines": frames.engines_frame,
+            "comparisons": frames.comparisons_frame,
+        }
+        return builders[what](self)
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.suite}, evaluation {self.evaluation_id}: {self.gate.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from eval_pipeline.reports.html.page import summary_html
+
+        return summary_html(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the report in the format that the file's extension names."""
         from eval_pipeline.reports.output import write_report
 
         write_report(self, Path(path))
+
+
+def to_json(report: Report) -> bytes:
+    return pydantic_core.to_json(report.content(), indent=2) + b"\n"

@@ -1,29 +1,34 @@
 """A report's tables as plain text, for each format to escape and lay out in its own way."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from eval_pipeline.model.score import COUNTED, Status
 from eval_pipeline.reports.report import Report
+from eval_pipeline.reports.text import one_line
 from eval_pipeline.stages.compare import EngineSummary, Tally
 
 VERDICT_WORDS = {"go": "GO", "no_go": "NO-GO", "inconclusive": "INCONCLUSIVE"}
 UNMEASURED = "-"
 
 _MOST_ROWS = 30
+_ENGINES_AS_COLUMNS = 4
 _REGRESSIONS = 5
+_PAIRS = 10
+
+Figures = dict[str, Callable[[EngineSummary], str]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
     text_columns: int = 1
     """How many columns, from the left, hold words. The others hold figures."""
-    by_engine: bool = False
-    """Whether each column after the first is an engine."""
+    note: str = ""
+    name: str = ""
 
 
 def figure(value: float | None, pattern: str) -> str:
@@ -35,25 +40,30 @@ def seconds(value: float | None) -> str:
 
 
 def tables(report: Report) -> Iterator[Table]:
-    """Only those that have something to show."""
-    for build in (engines, comparisons, statuses, causes, tags, regressions):
+    """Only those that have something to show. The JSON report has the rows that do not fit."""
+    for build in (engines, comparisons, anova, pareto, reliability, statuses, causes, tags, rules, regressions):
         table = build(report)
-        if hidden := table.rows[_MOST_ROWS:]:
-            table.rows[_MOST_ROWS:] = [[f"and {len(hidden):,} more", *[""] * (len(table.header) - 1)]]
-        if table.rows:
+        table.name = build.__name__
+        if hidden := len(table.rows[_MOST_ROWS:]):
+            table.rows, table.note = table.rows[:_MOST_ROWS], f"And {hidden:,} more rows. {table.note}".strip()
+        if table.rows or table.note:
             yield table
 
 
 def engines(report: Report) -> Table:
     summaries = report.engines.values()
-    apart = any(it.unverified.counted for it in summaries)
-    graded = any(abs((it.mean_score or 0) - (it.accuracy or 0)) > 1e-9 for it in summaries)
-    figures: dict[str, Callable[[EngineSummary], str]] = {
+    figures: Figures = {
         "accuracy": _tally,
         "95% interval": lambda it: "{:.1%} to {:.1%}".format(*it.interval) if it.interval else UNMEASURED,
-        "on trusted gold": lambda it: _tally(it.trusted) if apart else UNMEASURED,
-        "on unverified gold": lambda it: _tally(it.unverified) if apart else UNMEASURED,
-        "mean score": lambda it: figure(it.mean_score if graded else None, "{:.3f}"),
+    }
+    if any(it.unverified.counted for it in summaries):
+        figures |= {
+            "on trusted gold": lambda it: _tally(it.trusted),
+            "on unverified gold": lambda it: _tally(it.unverified),
+        }
+    if any(abs((it.mean_score or 0) - (it.accuracy or 0)) > 1e-9 for it in summaries):
+        figures["mean score"] = lambda it: figure(it.mean_score, "{:.3f}")
+    optional: Figures = {
         "latency p50": lambda it: seconds(it.latency_p50),
         "latency p95": lambda it: seconds(it.latency_p95),
         "input tokens": lambda it: figure(it.avg_input_tokens, "{:,.0f}"),
@@ -62,76 +72,150 @@ def engines(report: Report) -> Table:
         "cost per case": lambda it: figure(it.avg_cost, "{:.4g}"),
         "reused answers": lambda it: figure(it.reused or None, "{:,}"),
     }
-    rows = [[name, *map(show, summaries)] for name, show in figures.items()]
-    rows = [row for row in rows if row[0] == "accuracy" or set(row[1:]) != {UNMEASURED}]
-    if len(names := _union(it.scores for it in summaries)) > 1:
-        rows += [[name, *(figure(it.scores.get(name), "{:.3f}") for it in summaries)] for name in names]
-    return Table("Engines", ["", *report.engines], rows, by_engine=True)
+    figures |= {name: show for name, show in optional.items() if set(map(show, summaries)) != {UNMEASURED}}
+    # These two are given only where they are not zero, so their means say nothing.
+    if (
+        len(names := [it for it in _union(it.scores for it in summaries) if it not in ("no_code_yet", "files_skipped")])
+        > 1
+    ):
+        figures |= _each(names, lambda it, name: figure(it.scores.get(name), "{:.3f}"))
+    return _by_engine("Engines", report, figures)
 
 
 def comparisons(report: Report) -> Table:
+    short, several = report.short_names, len(report.comparisons) > 1
+    pairs = [it for it in report.comparisons if it.interval]
     rows = [
         [
-            f"{it.candidate} against {it.baseline}",
+            f"{short[it.candidate]} vs {short[it.baseline]}",
             f"{it.wins:,}",
             f"{it.losses:,}",
-            f"{it.difference * 100:+.1f} ({it.interval[0] * 100:+.1f} to {it.interval[1] * 100:+.1f})",
-            figure(it.p_value, "{:.2g}"),
+            "{:+.1f} ({:+.1f} to {:+.1f})".format(
+                *(100 * (value or 0) for value in (it.difference, *(it.interval or ())))
+            ),
+            figure(it.p_holm if several else it.p_value, "{:.2g}"),
         ]
-        for it in report.comparisons
-        if it.interval and it.difference is not None
+        for it in pairs[:_PAIRS]
     ]
-    return Table("Paired comparison", ["", "wins", "losses", "points (95%)", "p"], rows)
+    notes = [f"The first {_PAIRS} of {len(pairs):,} pairs."] * (len(pairs) > _PAIRS)
+    if pairs and (first := pairs[0]).detectable:
+        needed = first.cases_needed.get(0.05, 0)
+        more = f"; 5 points would take {needed:,}" * (needed > first.cases)
+        notes.append(
+            f"These {first.cases:,} cases can detect a difference of {first.detectable * 100:.1f} points{more}."
+        )
+    header = ["", "wins", "losses", "points (95%)", "p (Holm)" if several else "p"]
+    return Table("Paired comparison", header, rows, note=" ".join(notes))
+
+
+def anova(report: Report) -> Table:
+    """For plain engines it would only repeat the comparisons."""
+    factorial = any(engine.factors for engine in report.evaluation.plan.engines.values())
+    effects, designs = (report.analysis.anova, report.analysis.designs) if factorial else ([], [])
+    rows = [
+        [
+            f"{it.design}: " * (len(designs) > 1) + it.effect,
+            "infinite" if it.f is None else f"{it.f:.2f}",
+            "{}, {}".format(*it.df),
+            f"{it.p_value:.2g}",
+            f"{it.partial_eta_squared:.3f}",
+        ]
+        for it in effects
+    ]
+    note = " ".join(one_line(design.note, 1000) for design in designs if design.note)
+    return Table("ANOVA", ["", "F", "df", "p (corrected)", "partial eta²"], rows, note=note)
+
+
+def pareto(report: Report) -> Table:
+    costed = sum(it.avg_cost is not None for it in report.engines.values()) > 1
+    rows = [
+        [report.short_names[name], f"{point.score:.3f}", figure(point.cost, "{:.4g}"), seconds(point.latency)]
+        for name, point in ([(it, report.analysis.points[it]) for it in report.analysis.pareto] if costed else [])
+    ]
+    note = "No other engine is at least as good as one of these on all three figures." if rows else ""
+    return Table("Pareto front", ["", "score", "cost", "latency p50"], rows, note=note)
+
+
+def reliability(report: Report) -> Table:
+    k = report.evaluation.plan.repeats
+    rows = [
+        [
+            report.short_names[name],
+            *(figure(it, "{:.1%}") for it in (own.pass_at_k.get(1), own.pass_at_k.get(k), own.pass_all_k.get(k))),
+            f"{len(own.flaky):,}",
+        ]
+        for name, own in (report.analysis.reliability if k > 1 else {}).items()
+    ]
+    return Table("Repeats", ["", "pass@1", f"pass@{k}", f"pass^{k}", "flaky cases"], rows)
 
 
 def statuses(report: Report) -> Table:
     summaries = report.engines.values()
     seen = _union(it.statuses for it in summaries)
-    rows = [
-        [
-            status if status in COUNTED else f"{status} (not counted)",
-            *(f"{it.statuses.get(status, 0):,}" for it in summaries),
-        ]
-        for status in map(str, Status)
-        if status in seen
-    ]
-    rows += [
-        [f"flagged {flag}", *(f"{it.flags.get(flag, 0):,}" for it in summaries)]
-        for flag in _union(it.flags for it in summaries)
-    ]
-    return Table("Statuses", ["", *report.engines], rows, by_engine=True)
+    names = {status + " (not counted)" * (status not in COUNTED): status for status in Status if status in seen}
+    figures = _each(names, lambda it, name: f"{it.statuses.get(names[name], 0):,}")
+    flags = {f"flagged {flag}": flag for flag in _union(it.flags for it in summaries)}
+    return _by_engine("Statuses", report, figures | _each(flags, lambda it, name: f"{it.flags.get(flags[name], 0):,}"))
 
 
 def causes(report: Report) -> Table:
-    summaries = report.engines.values()
-    names = sorted(_union(it.causes for it in summaries), key=lambda c: -sum(it.causes.get(c, 0) for it in summaries))
-    rows = [[cause, *(f"{it.causes.get(cause, 0):,}" for it in summaries)] for cause in names]
-    return Table("Failures by cause", ["", *report.engines], rows, by_engine=True)
+    totals = sum((Counter(it.causes) for it in report.engines.values()), Counter[str]())
+    figures = _each(dict(totals.most_common()), lambda it, cause: f"{it.causes.get(cause, 0):,}")
+    return _by_engine("Failures by cause", report, figures)
 
 
 def tags(report: Report) -> Table:
-    summaries = report.engines.values()
-    names = _union(it.by_tag for it in summaries)
-    rows = [[tag, *(figure(it.by_tag.get(tag), "{:.1%}") for it in summaries)] for tag in names]
-    return Table("Accuracy by tag", ["", *report.engines], rows, by_engine=True)
+    names = _union(it.by_tag for it in report.engines.values())
+    return _by_engine("Accuracy by tag", report, _each(names, lambda it, tag: figure(it.by_tag.get(tag), "{:.1%}")))
+
+
+def rules(report: Report) -> Table:
+    rows = [
+        [
+            f"{report.short_names[engine]}: " * (len(report.engines) > 1) + rule.rule,
+            rule.advice,
+            "".join(one_line(f"{it.path}:{it.line}: {it.code}", 120) for it in rule.examples[:1]),
+            f"{rule.files_failed:,} of {rule.files_judged:,}",
+        ]
+        for engine, failed in report.code_quality.items()
+        for rule in failed
+    ]
+    return Table("Code rules that fail most", ["rule", "what to ask for", "example", "files"], rows, text_columns=3)
 
 
 def regressions(report: Report) -> Table:
     lost = report.regressions
     questions = {case.id: case.question for case in report.evaluation.cases} if lost else {}
-    rows = [[it.case_id, _cut(questions[it.case_id]), _cut(it.reason or it.status)] for it in lost[:_REGRESSIONS]]
+    rows = [
+        [one_line(it.case_id, 60), one_line(questions[it.case_id]), one_line(it.reason or it.status)]
+        for it in lost[:_REGRESSIONS]
+    ]
     title = f"Regressions of {lost[0].engine} ({len(rows)} of {len(lost):,})" if lost else ""
     return Table(title, ["case", "question", "what went wrong"], rows, text_columns=3)
+
+
+def _by_engine(title: str, report: Report, figures: Figures) -> Table:
+    """A few engines stand side by side, and many one below the other."""
+    grid = [["", *report.short_names.values()]]
+    grid += [[one_line(name, 60), *map(show, report.engines.values())] for name, show in figures.items()]
+    if len(report.engines) <= _ENGINES_AS_COLUMNS or not figures:
+        return Table(title, grid[0], grid[1:])
+    header, *rows = map(list, zip(*grid[: _MOST_ROWS + 1], strict=True))
+    return Table(
+        title, header, rows, note=f"And {len(figures) - _MOST_ROWS:,} more columns." * (len(figures) > _MOST_ROWS)
+    )
+
+
+def _each(names: Iterable[str], show: Callable[[EngineSummary, str], str]) -> Figures:
+    def bound(name: str) -> Callable[[EngineSummary], str]:
+        return lambda summary: show(summary, name)
+
+    return {name: bound(name) for name in names}
 
 
 def _tally(tally: Tally) -> str:
     return UNMEASURED if tally.accuracy is None else f"{tally.accuracy:.1%} ({tally.correct:,}/{tally.counted:,})"
 
 
-def _union(mappings: Iterator[dict[str, Any]]) -> list[str]:
+def _union(mappings: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(key for mapping in mappings for key in mapping))
-
-
-def _cut(text: str, length: int = 160) -> str:
-    text = " ".join(text[: 4 * length].split())
-    return text if len(text) <= length else f"{text[: length - 3]}..."

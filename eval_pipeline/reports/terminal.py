@@ -1,5 +1,7 @@
 """The report in a terminal."""
 
+import json
+import shlex
 from collections.abc import Iterator
 
 from rich import box
@@ -7,15 +9,17 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from eval_pipeline.reports.cases import Block, CaseView
 from eval_pipeline.reports.report import Report
-from eval_pipeline.reports.tables import VERDICT_WORDS, Table, tables
+from eval_pipeline.reports.tables import VERDICT_WORDS, Table, seconds, tables
+from eval_pipeline.reports.text import one_line, printable
 
 _COLOURS = {"go": "green", "no_go": "red", "inconclusive": "yellow"}
 
 
 def plain(text: str, style: str = "") -> Text:
     """Text that cannot carry markup or escape sequences."""
-    return Text("".join(it if it.isprintable() or it == "\n" else " " for it in text), style, overflow="fold")
+    return Text(printable(text), style, overflow="fold")
 
 
 def print_table(console: Console, table: Table) -> None:
@@ -32,6 +36,8 @@ def print_table(console: Console, table: Table) -> None:
         if part.header[0] and part.title:
             console.print(plain(part.title, "bold"))
         console.print(shown)
+    if table.note:
+        console.print(plain(table.note, "dim"))
 
 
 def print_report(console: Console, report: Report) -> None:
@@ -46,6 +52,7 @@ def print_report(console: Console, report: Report) -> None:
     console.print()
     if not gate.checks:
         console.print(plain(gate.summary))
+        _print_next(console, report)
         return
     console.print(plain(VERDICT_WORDS[gate.verdict], f"bold {_COLOURS[gate.verdict]}") + plain(f": {gate.summary}"))
     checks = RichTable.grid(padding=(0, 2))
@@ -53,13 +60,67 @@ def print_report(console: Console, report: Report) -> None:
         mark = {"go": "pass", "no_go": "FAIL", "inconclusive": "UNSURE"}[check.verdict]
         checks.add_row(plain(f"  {mark}", _COLOURS[check.verdict]), check.name, plain(check.reason))
     console.print(checks)
-    for remedy in dict.fromkeys(check.remedy for check in gate.checks if check.remedy):
-        console.print(plain(f"Next: {remedy}"), soft_wrap=True)
+    _print_next(console, report)
+
+
+def _print_next(console: Console, report: Report) -> None:
+    steps = list(dict.fromkeys(check.remedy for check in report.gate.checks if check.remedy))
+    failed = (it for it in report.results if it.score is not None and it.status != "correct")
+    if report.gate.verdict == "go":
+        current = report.evaluation.store.current_release(report.suite)
+        steps += [f"eval-pipeline release promote {report.suite_argument}"] * (
+            not current or current.evaluation != report.evaluation_id
+        )
+    elif worst := next(iter(report.regressions or failed), None):
+        case = "-- " * worst.case_id.startswith("-") + shlex.quote(worst.case_id)
+        steps.append(f"eval-pipeline show {report.suite_argument} {case}")
+    for step in steps:
+        # A command stays on one line, to be copied.
+        console.print(plain(f"Next: {step}"), soft_wrap=step.startswith("eval-pipeline"))
+
+
+def print_case(console: Console, view: CaseView) -> None:
+    def print_block(block: Block) -> None:
+        if block.rows is None:
+            console.print(plain(f"\n{block.title}", "bold"), plain(block.text or ""), sep="\n", soft_wrap=True)
+        else:
+            rows = [
+                ["NULL" if it is None else it if isinstance(it, str) else json.dumps(it) for it in row]
+                for row in block.rows
+            ]
+            header = [name or " " for name in block.columns or ()]
+            print_table(console, Table(block.title, header, rows, text_columns=len(header) + 1))
+
+    case = view.case
+    console.print(plain(f"Case {case.id}" + f" ({', '.join(case.tags)})" * bool(case.tags), "bold"))
+    console.print(plain("\n".join((*case.turns, case.question))))
+    for gold in filter(None, (*case.gold_queries, case.expected, case.expect)):
+        print_block(Block("Gold" + " (unverified)" * case.unverified, gold))
+    for answer in view.answers:
+        result = answer.result
+        colour = "yellow" if result.score is None else "green" if result.status == "correct" else "red"
+        figures = [
+            result.status,
+            result.cause,
+            *result.flags,
+            result.latency_seconds and seconds(result.latency_seconds),
+        ]
+        title = result.engine + f", repeat {result.repeat}" * bool(result.repeat)
+        console.print()
+        console.rule(
+            plain(one_line(f"{title}: {', '.join(str(it) for it in figures if it)}"), f"bold {colour}"),
+            align="left",
+            style="dim",
+        )
+        for line in filter(None, (result.reason, answer.trace_id and f"Trace: {answer.trace_url or answer.trace_id}")):
+            console.print(plain(line))
+        for block in ([Block("SQL", answer.sql)] if answer.sql else []) + answer.blocks + answer.steps:
+            print_block(block)
 
 
 def _fitted(table: Table, width: int) -> Iterator[Table]:
-    """A table with a column for each engine goes on below itself, rather than squeeze its figures."""
-    if not table.by_engine:
+    """A table of figures goes on below itself, rather than squeeze its figures."""
+    if table.text_columns > 1 or not table.rows:
         yield table
         return
     widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]

@@ -185,13 +185,22 @@ class Store:
             results.append(result)
         return results
 
-    def details(self, evaluation: str, case_id: str | None = None) -> dict[tuple[str, str, int], dict[str, Any]]:
+    def tallies(self, evaluation_ids: Collection[str]) -> dict[tuple[str, str], tuple[int, int]]:
+        """How many results are correct and how many count, by evaluation and engine."""
+        keys = scores.c.evaluation, scores.c.engine
+        correct = sa.func.count().filter(scores.c.status == Status.CORRECT.value)
+        query = sa.select(*keys, correct, sa.func.count(scores.c.score)).where(keys[0].in_(evaluation_ids))
+        return {(row[0], row[1]): (row[2], row[3]) for row in self.database.rows(query.group_by(*keys))}
+
+    def details(
+        self, evaluation: str, case_ids: Collection[str] | None = None
+    ) -> dict[tuple[str, str, int], dict[str, Any]]:
         """Each result's detail, by engine, case and repeat."""
-        return {key: json.loads(body) for key, body in self._attached(scores.c.detail, evaluation, case_id)}
+        return {key: json.loads(body) for key, body in self._attached(scores.c.detail, evaluation, case_ids)}
 
     def evidence(self, evaluation: str, case_id: str | None = None) -> dict[tuple[str, str, int], bytes]:
         """Each executed result, by engine, case and repeat."""
-        return dict(self._attached(scores.c.evidence, evaluation, case_id))
+        return dict(self._attached(scores.c.evidence, evaluation, None if case_id is None else [case_id]))
 
     def releases(self, suite: str) -> list[Release]:
         """Oldest first."""
@@ -221,10 +230,16 @@ class Store:
         with self._adding(memos) as (rows, _):
             rows.append((key, json.dumps(value)))
 
-    def _attached(self, column: sa.Column[str], evaluation: str, case_id: str | None) -> Iterator[tuple[Any, bytes]]:
+    def _attached(
+        self, column: sa.Column[str], evaluation: str, ids: Collection[str] | None
+    ) -> Iterator[tuple[Any, bytes]]:
         query = sa.select(*(scores.c[name] for name in _KEY[1:]), contents.c.body)
         query = query.join_from(scores, contents, column == contents.c.digest).where(scores.c.evaluation == evaluation)
-        for *key, body in self.database.rows(query if case_id is None else query.where(scores.c.case_id == case_id)):
+        # Naming the engines lets the primary key find the cases.
+        engines = [name for entry in self.entries(id=evaluation) for name in entry.plan.engines] if ids else []
+        for *key, body in self.database.rows(
+            query if ids is None else query.where(scores.c.engine.in_(engines), scores.c.case_id.in_(ids))
+        ):
             yield tuple(key), body
 
     def _execute(self, *statements: sa.Executable) -> None:

@@ -48,6 +48,15 @@ class Budget(Settings):
     cost: PositiveFloat | None = None
 
 
+class ReportOptions(Settings):
+    """What the HTML report and `show` hold."""
+
+    rows: bool = True
+    """false leaves out warehouse rows, and the agent's text and tool results, which may quote them."""
+    trace_url: Annotated[str, StringConstraints(pattern=r"^https?://.*\{trace_id\}")] | None = None
+    """The link to a trace, with {trace_id} in it. By default, on the host of the suite's `langfuse`."""
+
+
 class SuiteFile(Automation):
     """A dataset, the engines to ask, the scorers that judge them, and the gate."""
 
@@ -84,6 +93,7 @@ class SuiteFile(Automation):
     budget: Budget = Field(default_factory=Budget)
     checks: DatasetChecks = Field(default_factory=DatasetChecks)
     gate: Gate | None = None
+    report: ReportOptions = Field(default_factory=ReportOptions)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

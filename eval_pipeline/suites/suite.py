@@ -14,6 +14,7 @@ from eval_pipeline.files.problems import cause_of, dotted
 from eval_pipeline.files.text import read_text
 from eval_pipeline.files.yaml_document import YamlDocument, parse_yaml
 from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.settings import Settings
 from eval_pipeline.suites.environment import Expansion, Keys, remember_environment
 from eval_pipeline.suites.gate import Gate
 from eval_pipeline.suites.inheritance import InheritanceError, resolve_engines
@@ -122,7 +123,7 @@ def _explain(error: ValidationError, document: Any, origin: Origin) -> InputErro
         cause = cause_of(problem)
         if problem["type"] == "extra_forbidden" and (close := difflib.get_close_matches(str(keys[-1]), _known_keys())):
             cause += f"; did you mean '{close[0]}'?" if close[0] != keys[-1] else " in this place"
-        elif problem["type"] == "string_pattern_mismatch":
+        elif problem["type"] == "string_pattern_mismatch" and keys[0] in ("name", "engines"):
             cause = "may hold only letters, digits, dots, hyphens and underscores"
         messages.setdefault(keys, str(origin.error(keys, cause)))
     return InputError("\n".join(list(messages.values())[:5]))
@@ -146,6 +147,6 @@ def _written_keys(problem: ErrorDetails, value: Any) -> Keys:
     return tuple(keys)
 
 
-def _known_keys() -> set[str]:
-    schema = SuiteFile.model_json_schema()
-    return {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+def _known_keys(kind: type[Settings] = Settings) -> set[str]:
+    own = {field.alias or name for name, field in kind.model_fields.items()}
+    return own.union(*map(_known_keys, kind.__subclasses__()))

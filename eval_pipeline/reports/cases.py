@@ -1,0 +1,153 @@
+"""One case with every engine's answer, for the HTML report and the terminal: the two places that show rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from eval_pipeline.code.ranking import DETAIL_KEY
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.result import Result
+from eval_pipeline.model.trajectory import Trajectory
+from eval_pipeline.reports.text import cut, one_line
+from eval_pipeline.stages.evaluation import Evaluation
+
+_CASES_AT_ONCE = 500
+_LONGEST_TEXT = 4000
+_LONGEST_STEP = 1000
+_MOST_STEPS = 200
+_HIDDEN = "(left out, since it may hold warehouse rows)"
+_TEXT_DETAILS = {
+    "rationale": "Rationale of {}",
+    "reply": "Raw reply of {}",
+    "output": "Output of {}",
+    "error": "The database's message",
+}
+
+
+@dataclass
+class Block:
+    """Text, or a table."""
+
+    title: str
+    text: str | None = None
+    columns: list[str] | None = None
+    rows: list[list[Any]] | None = None
+
+
+@dataclass
+class AnswerView:
+    result: Result
+    sql: str | None = None
+    trace_id: str | None = None
+    trace_url: str | None = None
+    blocks: list[Block] = field(default_factory=list)
+    steps: list[Block] = field(default_factory=list)
+
+
+@dataclass
+class CaseView:
+    case: Case
+    answers: list[AnswerView]
+
+
+def case_views(evaluation: Evaluation, cases: Sequence[Case]) -> Iterator[CaseView]:
+    store, settings = evaluation.store, evaluation.suite.settings
+    trace_url = settings.report.trace_url
+    if trace_url is None and "langfuse" in evaluation.suite.public and settings.langfuse.host:
+        trace_url = f"{settings.langfuse.host.rstrip('/')}/trace/{{trace_id}}"
+    # An agent that reads a warehouse quotes its rows in its text and its tools' results too.
+    hide = not settings.report.rows and evaluation.plan.warehouse is not None
+    results: dict[str, list[Result]] = {}
+    for own in evaluation.results.values():
+        for result in own:
+            results.setdefault(result.case_id, []).append(result)
+    for start in range(0, len(cases), _CASES_AT_ONCE):
+        batch = cases[start : start + _CASES_AT_ONCE]
+        ids = [case.id for case in batch]
+        details = store.details(evaluation.id, ids)
+        attempts = store.attempts(evaluation.id, evaluation.plan.engines, ids)
+        answers = {(it.engine, it.case_id, it.repeat): it.answer for it in attempts}
+        for case in batch:
+            views = []
+            for result in results.get(case.id, ()):
+                key = result.engine, case.id, result.repeat
+                views.append(view := _view(result, answers.get(key) or Answer(), details.get(key, {}), hide))
+                if view.trace_id and trace_url and trace_url.startswith(("http://", "https://")):
+                    view.trace_url = trace_url.replace("{trace_id}", quote(view.trace_id, safe=""))
+            yield CaseView(case, views)
+
+
+def executed_sql(detail: dict[str, Any]) -> str | None:
+    return next((str(own["sql"]) for own in detail.values() if own.get("sql")), None)
+
+
+def _view(result: Result, answer: Answer, detail: dict[str, Any], hide: bool) -> AnswerView:
+    sql = executed_sql(detail) or answer.sql
+    view = AnswerView(result, sql and cut(sql, _LONGEST_TEXT), answer.trace_id)
+    for scorer, own in detail.items():
+        view.blocks += _detail_blocks(scorer, own, hide)
+    text = (answer.text or "").strip()
+    only_sql = sql and len(text.replace(sql.strip(), "", 1).replace("```sql", "").strip("`; \n")) == 0
+    texts = {"Answer": None if only_sql or hide else text, "Clarification": answer.clarification, "Diff": answer.diff}
+    view.blocks += [Block(title, cut(text, _LONGEST_TEXT)) for title, text in texts.items() if text]
+    metadata = answer.metadata or {}
+    steps = [*_steps("Step", answer.messages or _listed(metadata.get("conversation")), hide)]
+    for subagent in filter(lambda it: isinstance(it, dict), _listed(metadata.get("subagents"))):
+        steps += _steps(f"Subagent {subagent.get('name')}, step", _listed(subagent.get("messages")), hide)
+    steps += [Block("Paused for review", _json(it)) for it in _listed(metadata.get("interrupts")) if not hide]
+    if path := _listed(metadata.get("execution_path")):
+        steps.append(Block("Execution path", cut(" > ".join(map(str, path)), _LONGEST_TEXT)))
+    view.steps = steps[:_MOST_STEPS] + [Block(f"And {len(steps) - _MOST_STEPS:,} more")] * (len(steps) > _MOST_STEPS)
+    return view
+
+
+def _detail_blocks(scorer: str, detail: dict[str, Any], hide: bool) -> Iterator[Block]:
+    if isinstance(rows := detail.get("rows"), dict) and not hide:
+        if rows.get("missing"):
+            yield Block("Gold rows that the answer lacks", columns=rows["columns"], rows=rows["missing"])
+        if rows.get("extra"):
+            yield Block("Answer rows that the gold lacks", columns=rows["answer_columns"], rows=rows["extra"])
+    for key, title in _TEXT_DETAILS.items():
+        if detail.get(key) and not hide:
+            yield Block(title.format(scorer), cut(str(detail[key]), _LONGEST_TEXT))
+    if assertions := detail.get("assertions"):
+        words = {True: "held", False: "FAILED", None: "unknown"}
+        table = [
+            [
+                words[it["held"]] + " (not required)" * (not it["required"]),
+                _json(it["assertion"]),
+                "" if hide else it["found"],
+            ]
+            for it in assertions
+        ]
+        yield Block("Assertions", columns=["", "assertion", "found"], rows=table)
+    broken = [
+        [rule, f"{file['path']}:{example['line']}", example["code"]]
+        for file in detail.get(DETAIL_KEY, ())
+        for rule, failure in file.get("failed", {}).items()
+        for example in failure["examples"][:1]
+    ]
+    if broken:
+        yield Block("Code rules that failed", columns=["rule", "where", "code"], rows=broken[:_MOST_STEPS])
+
+
+def _steps(title: str, messages: list[Any], hide: bool) -> Iterator[Block]:
+    for number, step in enumerate(Trajectory.from_messages(messages).steps if messages else (), 1):
+        if step.text.strip():
+            yield Block(f"{title} {number}", _HIDDEN if hide else cut(step.text.strip(), _LONGEST_STEP))
+        for call in step.calls:
+            outcome = "(no result)" if call.result is None else _HIDDEN if hide else cut(call.result, _LONGEST_STEP)
+            heading = f"{title} {number}: {one_line(call.name, 80)}{' (failed)' * call.failed}"
+            yield Block(heading, f"{_json(call.arguments)}\n\n{outcome}")
+
+
+def _listed(value: Any) -> list[Any]:
+    """An answer's metadata is the agent's own, and may have any shape."""
+    return value if isinstance(value, list) else []
+
+
+def _json(value: Any) -> str:
+    return cut(json.dumps(value, ensure_ascii=False, default=str), _LONGEST_STEP)

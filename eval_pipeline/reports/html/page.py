@@ -1,0 +1,119 @@
+"""Puts the HTML report together."""
+
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from pydantic_core import to_json
+
+from eval_pipeline.reports import tables
+from eval_pipeline.reports.cases import AnswerView, case_views
+from eval_pipeline.reports.history import runs
+from eval_pipeline.reports.report import Report
+from eval_pipeline.reports.text import cut, printable
+
+DETAIL_BYTES = 7 * 1024**2
+"""Rows, texts and trajectories go in until they fill this, in the explorer's order."""
+_TREND_RUNS = 60
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("eval_pipeline.reports.html", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"words": tables.VERDICT_WORDS}
+    return environment
+
+
+def to_html(report: Report) -> bytes:
+    from eval_pipeline.reports.html.charts import charts
+
+    evaluation = report.evaluation
+    earlier = [
+        entry
+        for entry in evaluation.store.entries(report.suite, state="finished")
+        if entry.created_at <= evaluation.entry.created_at and not entry.plan.partial
+        if entry.id == evaluation.id or not entry.plan.rescored_from
+    ]
+    page = _templates().get_template("page.html")
+    return printable(
+        page.render(
+            report=report,
+            tables={table.name: table for table in tables.tables(report)},
+            charts=charts(report, runs(evaluation.store, earlier[:_TREND_RUNS])),
+            data=_explorer_data(report),
+        )
+    ).encode()
+
+
+def summary_html(report: Report) -> str:
+    """For a notebook: no script and no style of ours."""
+    return _templates().get_template("summary.html").render(report=report, tables=list(tables.tables(report)))
+
+
+def _explorer_data(report: Report) -> Markup:
+    changes = report.changes
+    failing = {result.case_id for result in report.results if result.status != "correct"}
+
+    def rank(case_id: str) -> tuple[int, float]:
+        change = changes.get(case_id, 0)
+        return 0 if change < 0 else 1 if change > 0 else 2 if case_id in failing else 3, -abs(change)
+
+    # The gate's candidate stands next to the gold.
+    first = {name: place for place, name in enumerate((report.gate.candidate, report.gate.baseline))}
+    room, cases = DETAIL_BYTES, []
+    for view in case_views(report.evaluation, sorted(report.evaluation.cases, key=lambda case: rank(case.id))):
+        view.answers.sort(key=lambda it: first.get(it.result.engine, len(first)))
+        answers = [_answer(answer) for answer in view.answers]
+        for answer, own in zip(answers, view.answers, strict=True):
+            if own.blocks or own.steps:
+                detail = {name: [_filled(asdict(it)) for it in getattr(own, name)] for name in ("blocks", "steps")}
+                room -= len(to_json(detail)) if room > 0 else 0
+                answer |= _filled(detail) if room > 0 else {"abridged": True}
+        case = view.case
+        shown = {
+            "id": case.id,
+            "question": cut(case.question, 4000),
+            "turns": [cut(turn, 1000) for turn in case.turns],
+            "tags": list(case.tags),
+            "gold": [cut(query, 4000) for query in case.gold_queries],
+            "expected": case.expect or (case.expected and cut(case.expected, 4000)),
+            "unverified": case.unverified or None,
+            "change": changes.get(case.id),
+            "answers": answers,
+        }
+        cases.append(_filled(shown))
+    data = {"engines": report.short_names, "repeats": report.evaluation.plan.repeats, "cases": cases}
+    # With no "<" left, nothing in the data can end its script element.
+    return Markup(to_json(data, inf_nan_mode="strings").decode().replace("<", "\\u003c"))
+
+
+def _answer(view: AnswerView) -> dict[str, Any]:
+    result = view.result
+    graded = result.score not in (0, 1)
+    return _filled(
+        {
+            "engine": result.engine,
+            "repeat": result.repeat or None,
+            "status": result.status,
+            "score": result.score if graded else None,
+            "cause": result.cause,
+            "reason": result.reason,
+            "flags": result.flags,
+            "seconds": result.latency_seconds and round(result.latency_seconds, 3),
+            "sql": view.sql,
+            "trace": view.trace_id,
+            "link": view.trace_url,
+        }
+    )
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, "", [])}

@@ -1,0 +1,39 @@
+"""The report as JUnit XML: a test suite for the gate, and one for each engine."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from eval_pipeline.model.score import Status
+from eval_pipeline.reports.report import Report
+from eval_pipeline.reports.text import printable
+
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def to_junit(report: Report) -> bytes:
+    root = Element("testsuites", name=report.suite)
+    if report.gate.checks:
+        suite = SubElement(root, "testsuite", name=f"{report.suite}.gate")
+        for check in report.gate.checks:
+            test = SubElement(suite, "testcase", classname=suite.attrib["name"], name=check.name)
+            if not check.passed:
+                _outcome(test, "failure", check.verdict, check.reason, check.remedy or "")
+    questions = {case.id: case.question for case in report.evaluation.cases}
+    for engine, results in report.evaluation.results.items():
+        suite = SubElement(root, "testsuite", name=printable(f"{report.suite}.{engine}"))
+        for result in results:
+            name = result.case_id + f" (repeat {result.repeat})" * (report.evaluation.plan.repeats > 1)
+            test = SubElement(suite, "testcase", classname=suite.attrib["name"], name=printable(name))
+            if result.latency_seconds is not None:
+                test.set("time", f"{result.latency_seconds:.3f}")
+            if result.status is not Status.CORRECT:
+                kind = "skipped" if result.score is None else "error" if result.status is Status.ERROR else "failure"
+                _outcome(test, kind, result.status, result.reason, questions[result.case_id])
+    for element in (root, *root):
+        for total, tag in _TOTALS.items():
+            element.set(total, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True))
+
+
+def _outcome(test: Element, kind: str, status: str, reason: str, text: str) -> None:
+    SubElement(test, kind, type=str(status), message=printable(f"{status}: {reason}")).text = printable(text)

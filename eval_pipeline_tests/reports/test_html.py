@@ -1,0 +1,116 @@
+"""The HTML report in a real browser."""
+
+import shutil
+
+import pytest
+
+from eval_pipeline_tests.reports.conftest import HEBREW, ROW, SCRIPT
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+    if not (path := shutil.which("google-chrome") or shutil.which("chromium")):
+        pytest.skip("needs Chromium or Chrome on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def view(browser, tmp_path):
+    """Opens a report. The test fails if the page logs an error, asks the network for anything or runs the data."""
+    page, troubles = browser.new_page(viewport={"width": 380, "height": 800}), []
+    page.set_default_timeout(120_000)
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("pageerror", troubles.append)
+    page.on("request", lambda request: request.url.startswith("file:") or troubles.append(request.url))
+
+    def show(report, fragment=""):
+        report.save(tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri() + fragment)
+        return page
+
+    yield show
+    assert troubles == []
+    assert page.evaluate("window.hacked") is None
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    page.close()
+
+
+def listed(page):
+    return page.locator(".case .id").all_text_contents()
+
+
+def test_the_verdict_comes_first_and_cases_can_be_filtered_searched_and_opened(view, hostile):
+    page = view(hostile())
+    assert page.locator("section").first.inner_text().startswith("INCONCLUSIVE")
+    assert page.locator(".card h2").all_text_contents() == [
+        *("Engines", "Paired comparison", "Accuracy by tag", "Failures by cause", "Latency", "Statuses", "Cases")
+    ]
+    assert listed(page) == ["lost & found #1", "fixed", "long", "same"]
+
+    for choices, wanted in [
+        ({"status": "wrong"}, ["lost & found #1", "long"]),
+        ({"engine": "old"}, ["long"]),
+        ({"status": "", "cause": "sql_error"}, ["fixed"]),
+        ({"engine": "", "cause": "", "tag": SCRIPT}, ["long"]),
+    ]:
+        for name, value in choices.items():
+            page.select_option(f"#{name}", value)
+        assert listed(page) == wanted
+    page.select_option("#tag", "")
+    for words, wanted in [("ערים", ["fixed"]), ("ABSENT city", ["fixed"]), ("nowhere", [])]:
+        page.fill("#search", words)
+        assert listed(page) == wanted
+    page.fill("#search", "")
+
+    for summary in page.locator(".case > summary").all():
+        summary.click()
+    case = page.locator(".case").first
+    case.get_by_text("Trajectory").click()
+    shown = case.inner_text()
+    for part in (
+        SCRIPT,
+        HEBREW,
+        ROW,
+        "SELECT name FROM city WHERE id = 1",
+        "Gold rows that the answer lacks",
+        "Step 1: run_sql",
+    ):
+        assert part in shown
+    assert case.locator(".keyword").first.inner_text() == "SELECT"
+    assert case.get_by_text("Open the trace").get_attribute("href") == "http://127.0.0.1:9/trace/a%2Fb%3Fc"
+
+    link = case.get_by_text("Link to this case").get_attribute("href")
+    page.goto(page.url + link)
+    page.reload()
+    assert page.locator(".case[open] .id").all_text_contents() == ["lost & found #1"]
+
+
+def test_an_experiment_shows_its_analysis_and_its_trend(view, experiment):
+    page = view(experiment)
+    assert "model:context" in page.locator("#anova").inner_text()
+    assert "large, schema" in page.locator("#pareto table").inner_text()
+    assert "prompt changed" in page.locator("#trend svg").text_content()
+    assert "pass^2" in page.locator("#reliability").inner_text()
+    assert len(listed(page)) == 50
+    page.click("#more")
+    assert len(listed(page)) == 60
+
+
+def test_a_judges_rationale_and_failed_code_rules_are_shown(view, project):
+    from eval_pipeline import evaluate
+
+    source = "import eval_pipeline\nscore = lambda *_: eval_pipeline.Score(1, detail={'rationale': 'It is sound.'})"
+    project.write("own.py", source)
+    case = {"id": 1, "question": "Write it.", "answer": {"files": {"/a.py": "from os import *\n"}}}
+    project.suite(
+        [case],
+        engines={"new": {"type": "recorded"}},
+        scorers=["code_quality", {"type": "python", "target": "own:score"}],
+    )
+    page = view(evaluate(project.path), "#case=1")
+    assert "no_wildcard_imports" in page.locator("#rules").inner_text()
+    shown = page.locator(".case .body").inner_text()
+    assert "It is sound." in shown
+    assert "from os import *" in shown
