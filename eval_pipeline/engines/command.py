@@ -4,8 +4,8 @@ import itertools
 import json
 import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from eval_pipeline.engines.base import AgentError, Call, Engine, Surroundings
+from eval_pipeline.engines.base import AgentError, Call, Engine, Reconnecting, Surroundings
 from eval_pipeline.engines.command_output import Format, read_answer
 from eval_pipeline.engines.picking import Paths
 from eval_pipeline.engines.placeholders import fill, names_in
-from eval_pipeline.engines.processes import Process, find_program
+from eval_pipeline.engines.processes import Exit, Process, find_program
 from eval_pipeline.engines.uninterrupted import uninterrupted
 from eval_pipeline.files.folders import files_in, inner_path, read_files
 from eval_pipeline.files.text import read_bytes
@@ -106,40 +106,39 @@ class CommandEngine(Engine):
 
     @asynccontextmanager
     async def connect(self, surroundings: Surroundings) -> AsyncIterator[Call]:
-        async def call(request: Request) -> Answer:
-            assert request.workspace, "the runner gives this engine a workspace"
+        caller = _Caller(partial(self._ask, surroundings.folder), log_only=bool(self.answer_file))
+        try:
+            yield caller
+        finally:
+            caller.close()
+
+    def _ask(self, folder: Path, request: Request, process: Process) -> Answer:
+        as_json = json.dumps(asdict(request), default=str).encode()
+        with closing(process), ExitStack() as stack:
             try:
                 scratch = tempfile.TemporaryDirectory(prefix="eval-pipeline-", ignore_cleanup_errors=True)
+                output_dir = Path(stack.enter_context(scratch), "output")
+                output_dir.mkdir()
+                (request_file := output_dir.with_name("request.json")).write_bytes(as_json)
             except OSError as error:
-                raise UnavailableError(f"no output folder could be made: {error}") from None
-            with scratch:
-                output_dir, request_file = Path(scratch.name, "output"), Path(scratch.name, "request.json")
-                values = self._fixed(surroundings.folder, request.params) | {
-                    "workspace": request.workspace,
-                    "output_dir": output_dir,
-                    "request_file": request_file,
-                    "repeat": request.repeat,
-                    "question": request.reply or request.question,
-                    "case_id": request.case_id,
-                    "database": request.database or "",
-                    "thread_id": request.thread_id,
-                }
-                arguments = self._arguments(surroundings.folder, values)
-                process = Process(arguments, Path(request.workspace), self._environment(values))
-                return await uninterrupted(partial(self._ask, process, request, output_dir, request_file), process.stop)
+                raise UnavailableError(f"the output folder could not be set up: {error}") from None
+            values = self._fixed(folder, request.params) | {
+                "workspace": request.workspace,
+                "output_dir": output_dir,
+                "request_file": request_file,
+                "repeat": request.repeat,
+                "question": request.reply or request.question,
+                "case_id": request.case_id,
+                "database": request.database or "",
+                "thread_id": request.thread_id,
+            }
+            inputs = {"question": str(values["question"]).encode(), "request": as_json, "none": b""}
+            stdin = inputs[self.stdin or ("none" if "{question}" in self.command else "question")]
+            assert request.workspace, "the runner gives this engine a workspace"
+            arguments, environment = self._arguments(folder, values), self._environment(values)
+            return self._answer(process.run(arguments, Path(request.workspace), environment, stdin), output_dir)
 
-        yield call
-
-    def _ask(self, process: Process, request: Request, output_dir: Path, request_file: Path) -> Answer:
-        as_json = json.dumps(asdict(request), default=str).encode()
-        try:
-            output_dir.mkdir()
-            request_file.write_bytes(as_json)
-        except OSError as error:
-            raise UnavailableError(f"the request could not be written: {error}") from None
-        inputs = {"question": (request.reply or request.question).encode(), "request": as_json, "none": b""}
-        stdin = inputs[self.stdin or ("none" if "{question}" in self.command else "question")]
-        ended = process.run(stdin, log_only=bool(self.answer_file))
+    def _answer(self, ended: Exit, output_dir: Path) -> Answer:
         if ended.overflowed:
             raise AgentError(f"the output is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
         if ended.status:
@@ -183,6 +182,27 @@ class CommandEngine(Engine):
             inline_code = re.search(r"\s", written) and not _is_file(Path(path))
             if path.startswith("/") and not names_in(path) and not inline_code:
                 yield written, Path(path)
+
+
+class _Caller(Reconnecting):
+    """Gets each call's process ready before the clock starts."""
+
+    def __init__(self, ask: Callable[[Request, Process], Answer], *, log_only: bool) -> None:
+        self._ask, self._log_only = ask, log_only
+        self._ready: list[Process] = []
+
+    async def ready(self) -> None:
+        await uninterrupted(lambda: self._ready.append(Process(log_only=self._log_only)))
+
+    async def __call__(self, request: Request) -> Answer:
+        while not self._ready:
+            await self.ready()
+        process = self._ready.pop()
+        return await uninterrupted(partial(self._ask, request, process), process.stop)
+
+    def close(self) -> None:
+        while self._ready:
+            self._ready.pop().close()
 
 
 def _is_case_text(argument: str) -> bool:

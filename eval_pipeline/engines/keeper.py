@@ -1,8 +1,8 @@
 """Runs one command, and leaves none of its processes behind.
 
-`processes.py` starts this file as a script, with a socket. The order comes in on the socket and the exit status goes
-back. When the socket closes, as it also does when our process is killed, the command is killed. It imports next to
-nothing, because its start is part of every call's latency.
+`processes.py` starts this file as a script, with a socket. It says that it is ready, takes an order, and sends the
+exit status back. When the socket closes, as it also does when our process is killed, the command is killed. It imports
+next to nothing, because one starts for every call.
 """
 
 import _signal as signal  # type: ignore[import-not-found,unused-ignore]
@@ -16,15 +16,17 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def keep(line: int) -> None:
     os.set_inheritable(line, False)
-    with open(line, "rb", closefd=False) as order:
-        program, arguments, environment = marshal.load(order)
     if sys.platform == "linux":
         import ctypes
 
         # Orphans now become our children, whatever session they have moved to.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    os.write(line, b"!")
+    with open(line, "rb", closefd=False) as order:
+        program, arguments, environment, folder = marshal.load(order)
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     try:
+        os.chdir(folder)
         command = os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=ignored_by_python)
     except (OSError, ValueError) as error:
         os.write(line, marshal.dumps(getattr(error, "strerror", str(error))))

@@ -58,57 +58,68 @@ class Exit:
 
 
 class Process:
-    """One run of a command. `stop` may be called from any thread, at any time."""
+    """One run of a command. Making one takes a moment and `run` then starts at once, so the two can be timed apart."""
 
-    def __init__(self, arguments: Sequence[str], folder: Path, listed: Mapping[str, str]) -> None:
-        self._arguments, self._folder, self._listed = list(arguments), folder, listed
+    def __init__(self, *, log_only: bool = False) -> None:
+        """With `log_only`, stdout joins the log."""
         self._stopped_at: float | None = None
+        try:
+            with contextlib.ExitStack() as stack:
+                self._line, far_end = map(stack.enter_context, socket.socketpair())
+                # Input comes from a file, since a pipe would block us on a command that does not read it.
+                self._stdin = stack.enter_context(tempfile.TemporaryFile())
+                self._keeper = subprocess.Popen(
+                    [*_KEEPER, str(far_end.fileno())],
+                    stdin=self._stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if log_only else subprocess.PIPE,
+                    pass_fds=[far_end.fileno()],
+                    start_new_session=True,
+                )
+                far_end.close()
+                stack.callback(_dismiss, self._line, self._keeper)
+                if not self._line.recv(1):
+                    raise OSError("its keeper ended early")
+                self._resources = stack.pop_all()
+        except OSError as error:
+            raise UnavailableError(f"no process could be started: {error}") from None
+
+    def close(self) -> None:
+        """For one that will not be run."""
+        self._resources.close()
 
     def stop(self) -> None:
+        """May be called from any thread, at any time."""
         self._stopped_at = self._stopped_at or time.monotonic()
 
-    def run(self, stdin: bytes = b"", *, timeout: float = float("inf"), log_only: bool = False) -> Exit:
-        """Raises UnavailableError when the command cannot start. With `log_only`, stdout joins the log."""
-        name = self._arguments[0]
-        if not (program := find_program(name, self._listed, self._folder)):
-            raise UnavailableError(f"the program '{name}' was not found, or is not executable", permanent=True)
-        with contextlib.ExitStack() as stack:
+    def run(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        listed: Mapping[str, str],
+        stdin: bytes = b"",
+        timeout: float = float("inf"),
+    ) -> Exit:
+        """Raises UnavailableError when the command cannot start."""
+        name = arguments[0]
+        with contextlib.closing(self):
+            if not (program := find_program(name, listed, folder)):
+                raise UnavailableError(f"the program '{name}' was not found, or is not executable", permanent=True)
             try:
-                line, keeper = self._start(stack, stdin, log_only)
-                line.sendall(marshal.dumps((program, self._arguments, environment_with(self._listed))))
+                self._stdin.write(stdin)
+                self._stdin.seek(0)
+                self._line.sendall(marshal.dumps((program, list(arguments), environment_with(listed), str(folder))))
             except OSError as error:
                 raise UnavailableError(f"'{name}' could not be started: {error}") from None
-            report, stdout, log, timed_out = self._listen(line, keeper, time.monotonic() + timeout)
+            report, stdout, log, timed_out = self._listen(time.monotonic() + timeout)
         status = marshal.loads(report) if report else -signal.SIGKILL
         if isinstance(status, str):
             raise UnavailableError(f"'{name}' could not be started: {status}", permanent=True)
         text = redact(log.decode(errors="replace")).strip()
         return Exit(status, bytes(stdout), text, timed_out, len(stdout) > MAX_ANSWER_BYTES)
 
-    def _start(
-        self, stack: contextlib.ExitStack, stdin: bytes, log_only: bool
-    ) -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
-        line, far_end = socket.socketpair()
-        # Input comes from a file, since a pipe would block us on a command that does not read it.
-        with far_end, tempfile.TemporaryFile() as source:
-            stack.enter_context(line)
-            source.write(stdin)
-            source.seek(0)
-            keeper = subprocess.Popen(
-                [*_KEEPER, str(far_end.fileno())],
-                cwd=self._folder,
-                stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if log_only else subprocess.PIPE,
-                pass_fds=[far_end.fileno()],
-                start_new_session=True,
-            )
-        stack.callback(_dismiss, line, keeper)
-        return line, keeper
-
-    def _listen(
-        self, line: socket.socket, keeper: "subprocess.Popen[bytes]", deadline: float
-    ) -> tuple[bytearray, bytearray, bytearray, bool]:
+    def _listen(self, deadline: float) -> tuple[bytearray, bytearray, bytearray, bool]:
+        line, keeper = self._line, self._keeper
         report, stdout, log, timed_out = bytearray(), bytearray(), bytearray(), False
         with selectors.PollSelector() as selector:
             selector.register(line, selectors.EVENT_READ, report)

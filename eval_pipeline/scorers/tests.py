@@ -131,7 +131,7 @@ class Tests(Scorer):
             values = {"workspace": checkout, "config_dir": folder}
             command = [fill(argument, values) for argument in self.command_for(task)]
             env = {name: fill(value, values) for name, value in self.env.items()}
-            return Process(command, checkout, env).run(timeout=self.timeout_for(task), log_only=True)
+            return Process(log_only=True).run(command, checkout, env, timeout=self.timeout_for(task))
 
     def _how(self, ended: Exit, task: Task) -> str:
         return f"did not end within {self.timeout_for(task):g} s" if ended.timed_out else str(ended)
