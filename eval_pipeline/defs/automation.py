@@ -1,5 +1,7 @@
 """What a suite declares beyond its evaluation: a schedule, a sensor, publishing and the check for a drop."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
 from eval_pipeline.defs import metadata, tags
@@ -42,23 +44,19 @@ def _publication(session: Session, keys: Keys) -> dg.AssetsDefinition:
     delivered = dg.AssetCheckSpec("delivered", asset=key, description="Every service confirmed what it was sent.")
 
     @dg.asset(key=key, deps=[keys.report], group_name=keys.group, check_specs=[delivered])
-    def publication(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def publication(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         """Scores, experiments and notifications, whatever the verdict. Materialise it again to retry what failed."""
         with session.step(context.run) as evaluation:
             deliveries = publish(evaluation)
-            rows = [[it.title, "done" if it.done else "FAILED", it.detail] for it in deliveries]
-            links = {it.title: dg.MetadataValue.url(it.link) for it in deliveries if it.link}
-            result = metadata.materialised(
-                key, evaluation, {"deliveries": metadata.table(["to", "", ""], rows), **links}
-            )
-            # A warning, since an outage of a tracing service must not fail the run that reached the verdict.
-            check = dg.AssetCheckResult(
-                passed=all(delivery.done for delivery in deliveries),
-                severity=dg.AssetCheckSeverity.WARN,
-                metadata={"outcome": dg.MetadataValue.text("\n".join(describe(evaluation)))},
-            )
-        return dg.MaterializeResult(
-            asset_key=key, metadata=result.metadata, data_version=result.data_version, check_results=[check]
+            outcome = "\n".join(describe(evaluation))
+        rows = [[it.title, "done" if it.done else "FAILED", it.detail] for it in deliveries]
+        links = {it.title: dg.MetadataValue.url(it.link) for it in deliveries if it.link}
+        yield metadata.materialised(key, evaluation, {"deliveries": metadata.table(["to", "", ""], rows), **links})
+        # A warning, since an outage of a tracing service must not fail the run that reached the verdict.
+        yield dg.AssetCheckResult(
+            passed=all(delivery.done for delivery in deliveries),
+            severity=dg.AssetCheckSeverity.WARN,
+            metadata={"outcome": outcome},
         )
 
     return publication

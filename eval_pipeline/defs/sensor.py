@@ -20,7 +20,7 @@ from eval_pipeline.suites.suite import Suite, load_suite
 
 DAY_SECONDS = 24 * 3600
 SILENT_SECONDS = 3600
-"""A run that logs nothing for so long, and is not asking engines, was killed with whatever could have said so."""
+"""A run that logs nothing for so long, and holds no lock, was killed with whatever could have said so."""
 
 _RUNS_LOOKED_AT = 10
 
@@ -162,11 +162,8 @@ class _Tick:
             if run.status is dg.DagsterRunStatus.QUEUED or time.time() - heard < SILENT_SECONDS:
                 return f"Run {run.run_id} is in progress."
         for entry in self.store.entries(self.suite.name, _RUNS_LOOKED_AT, state="running"):
-            try:
-                with Evaluation(self.suite, self.store, entry).exclusively():
-                    pass
-            except EvalPipelineError:
-                return f"Evaluation {entry.id} is asking its engines."
+            if _at_work(Evaluation(self.suite, self.store, entry)):
+                return f"Evaluation {entry.id} is in progress."
         for record in unfinished:
             instance.report_run_failed(record.dagster_run, "The run has been silent for an hour, and counts as killed.")
         return "A run that fell silent counts as killed." if unfinished else None
@@ -216,6 +213,17 @@ class _Tick:
 
 def _retries_before(record: dg.RunRecord) -> int:
     return int(record.dagster_run.tags.get(tags.RETRY, 0))
+
+
+def _at_work(evaluation: Evaluation) -> bool:
+    """Whether a process is asking its engines or scoring it. A lock dies with its process."""
+    try:
+        for part in ("", *(f"-shard-{number}" for number in range(evaluation.suite.settings.shards))):
+            with evaluation.exclusively(part):
+                pass
+    except EvalPipelineError:
+        return True
+    return False
 
 
 def _resumable(evaluation: Evaluation) -> bool:

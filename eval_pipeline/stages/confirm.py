@@ -76,7 +76,9 @@ class _Inquiry:
                     # An answer is reused only from an evaluation that confirmed it, under the same prompts.
                     stated = pinned if attempt.origin else said.prompt_versions or {}
                     versions = {name: {version} for name, version in stated.items()}
-                    self.replies[slot] = _Reply(replace(attempt, body=None), said.trace_id, versions, bool(attempt.origin))
+                    self.replies[slot] = _Reply(
+                        replace(attempt, body=None), said.trace_id, versions, bool(attempt.origin)
+                    )
         if self.traceable:
             try:
                 self._await_traces()

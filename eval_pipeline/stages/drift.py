@@ -80,4 +80,5 @@ def _sets_the_standard(evaluation: Evaluation, entry: Entry) -> bool:
     """A run that was itself flagged does not, or a lasting drop would become the norm."""
     if entry.created_at >= evaluation.entry.created_at or entry.plan.warehouse != evaluation.plan.warehouse:
         return False
-    return bool(evaluation.store.notes(entry.id).get(NOTE, {}).get("passed", True))
+    found = (evaluation.store.notes(it).get(NOTE, {}) for it in (entry.id, entry.plan.rescored_from) if it)
+    return all(check.get("passed", True) for check in found)

@@ -7,17 +7,18 @@ from eval_pipeline.model.attempt import Attempt
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.result import Result
-from eval_pipeline.model.score import FAILED_TO_ANSWER
+from eval_pipeline.model.score import FAILED_TO_ANSWER, Status
 from eval_pipeline.sql.extraction import sql_of
 from eval_pipeline.stages.compare import Tally
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.stats.summaries import mean
 from eval_pipeline.suites.automation import Destination
-from eval_pipeline.tracking.outgoing import Experiment, Item
+from eval_pipeline.tracking.outgoing import BATCH_BYTES, Experiment, Item
 
 MAX_TEXT_CHARACTERS = 50_000
 _CASES_AT_ONCE = 500
+_FAILED = FAILED_TO_ANSWER | {Status.UNAVAILABLE}
 
 
 def experiment_of(evaluation: Evaluation, engine: str, destination: Destination) -> Experiment:
@@ -87,6 +88,7 @@ def _item(
         "text": answer and with_text and answer.text,
     }
     names = ("latency_seconds", "input_tokens", "output_tokens", "tool_calls", "cost")
+    small = attempt and len(attempt.body or b"") <= BATCH_BYTES
     why = result.reason if with_text else result.cause
     return Item(
         case=case,
@@ -95,10 +97,10 @@ def _item(
         output={"status": result.status.value}
         | {name: str(it)[:MAX_TEXT_CHARACTERS] for name, it in said.items() if it},
         work=answer.model_dump(mode="json", include={"messages", "files"}, exclude_none=True)
-        if answer and with_text
+        if answer and with_text and small
         else {},
         status=result.status.value,
-        failed=result.score is None or result.status in FAILED_TO_ANSWER,
+        failed=result.status in _FAILED,
         comment=f"{result.status}: {why}" if why else result.status.value,
         scores=_scores(evaluation, case, result),
         parts=result.scores,

@@ -44,11 +44,11 @@ def notify_failure(suite: Suite, cause: str) -> None:
 
 @contextmanager
 def notifying_failure(suite: Suite, *, unless: bool = False) -> Iterator[None]:
-    """A refused release is no failure: the verdict behind it has been told already."""
+    """A refused release is no failure, nor is a command's exit status: the verdict behind them has been told."""
     try:
         yield
     except Exception as error:
-        if not unless and not isinstance(error, RefusedError):
+        if not unless and not isinstance(error, RefusedError) and not hasattr(error, "exit_code"):
             try:
                 notify_failure(suite, str(error) if isinstance(error, EvalPipelineError) else type(error).__name__)
             except EvalPipelineError as unsent:

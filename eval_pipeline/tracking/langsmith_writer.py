@@ -2,10 +2,12 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from langsmith import Client
 from langsmith.schemas import APIFeedbackSource, Dataset, FeedbackCreate
+from langsmith.utils import LangSmithNotFoundError
 from pydantic_core import to_jsonable_python
 
 from eval_pipeline.model.case import Case
@@ -13,10 +15,14 @@ from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.tracking.outgoing import Experiment, Item, batches, stable_id
 from eval_pipeline.tracking.services import LangSmithService, RejectedError
 
+_REQUESTS_AT_ONCE = 8
+
 
 def upload_dataset(service: LangSmithService, name: str, cases: Sequence[tuple[Case, dict[str, Any]]]) -> Dataset:
     """Adds new cases and updates changed ones, each with its expected output. It removes no example."""
     with service.client() as client:
+        # The SDK reads this too, and takes a failure to mean that the server is too old.
+        service.call(client.request_with_retries, "GET", "/info")
         dataset = service.call(_dataset, client, name)
 
         def send() -> None:
@@ -58,17 +64,23 @@ def publish(
         for batch in batches(runs):
             # The SDK's batch_ingest_runs would only log a failure.
             _add(service, client.request_with_retries, "POST", "/runs/batch", json={"post": batch})
-        for item in experiment.items:
-            run = {"run_id": experiment.id_of(item), "session_id": project.id, "start_time": item.started}
-            for name, value in experiment.item_scores(item).items():
-                _feedback(service, client, experiment.id_of(item, name), name, value, item.comment, run)
-        for name, value in experiment.summary.items():
-            _feedback(service, client, stable_id(project.id, name), name, value, None, {"session_id": project.id})
+        feedback = [
+            _feedback(experiment.id_of(item, name), name, value, project.id, experiment.id_of(item), item)
+            for item in experiment.items
+            for name, value in experiment.item_scores(item).items()
+        ]
+        feedback += [
+            _feedback(stable_id(project.id, key), key, it, project.id) for key, it in experiment.summary.items()
+        ]
+        _send_feedback(service, client, feedback)
         sent = f"an experiment of {len(runs):,} runs, with feedback"
         if agent_project:
-            sent += (
-                f", and {_trace_feedback(service, client, experiment, agent_project):,} scores on the agent's traces"
-            )
+            own = service.call(client.read_project, project_name=agent_project).id
+            scores = experiment.trace_scores()
+            feedback = [_feedback(id_, key, it, own, _agent_run(item), item) for item, id_, key, it in scores]
+            # The start time is that of our run, and not of the agent's.
+            _send_feedback(service, client, [it.model_copy(update={"start_time": None}) for it in feedback])
+            sent += f", and {len(feedback):,} scores on the agent's traces"
     return sent, dataset.url and f"{dataset.url}/compare?selectedSessions={project.id}"
 
 
@@ -108,37 +120,42 @@ def _run(experiment: Experiment, item: Item, project: uuid.UUID, dataset: Datase
     return to_jsonable_python(run)
 
 
-def _trace_feedback(service: LangSmithService, client: Client, experiment: Experiment, agent_project: str) -> int:
-    project = service.call(client.read_project, project_name=agent_project)
-    count = 0
-    for item, id_, name, value in experiment.trace_scores():
-        try:
-            run = uuid.UUID(item.trace_id)
-        except ValueError:
-            raise EvalPipelineError(f"the trace_id of case {item.case.id} is not the id of a LangSmith run") from None
-        _feedback(service, client, id_, name, value, item.comment, {"run_id": run, "session_id": project.id})
-        count += 1
-    return count
+def _agent_run(item: Item) -> uuid.UUID:
+    try:
+        return uuid.UUID(item.trace_id)
+    except ValueError:
+        raise EvalPipelineError(f"the trace_id of case {item.case.id} is not the id of a LangSmith run") from None
 
 
 def _feedback(
-    service: LangSmithService,
-    client: Client,
-    id_: uuid.UUID,
-    key: str,
-    score: float,
-    comment: str | None,
-    target: dict[str, Any],
-) -> None:
-    """The SDK's create_feedback would log a traceback, with a part of the key, for each failure."""
-    # LangSmith keeps four decimals. With the trace's id, it takes feedback on a run that it has yet to process.
-    told: dict[str, Any] = {"score": round(score, 4), "comment": comment}
-    feedback = FeedbackCreate(
-        id=id_, key=key, feedback_source=APIFeedbackSource(), trace_id=target.get("run_id"), **told, **target
+    id_: uuid.UUID, key: str, score: float, project: uuid.UUID, run: uuid.UUID | None = None, item: Item | None = None
+) -> FeedbackCreate:
+    """With no run, it is about the whole experiment."""
+    return FeedbackCreate(
+        id=id_,
+        key=key,
+        score=round(score, 4),  # As the SDK does.
+        comment=item.comment if item else None,
+        run_id=run,
+        trace_id=run,
+        session_id=project,
+        start_time=item.started if item else None,
+        feedback_source=APIFeedbackSource(),
     )
-    body = feedback.model_dump(mode="json", exclude_none=True)
-    if not _add(service, client.request_with_retries, "POST", "/feedback", json=body):
-        service.call(client.update_feedback, id_, **told)
+
+
+def _send_feedback(service: LangSmithService, client: Client, feedback: list[FeedbackCreate]) -> None:
+    """The SDK's create_feedback would log a traceback, with a part of the key, for each failure."""
+
+    def send(one: FeedbackCreate) -> None:
+        body = one.model_dump(mode="json", exclude_none=True)
+        # A run is stored a moment after it is taken, and until then feedback on it meets a 404.
+        patiently = {"stop_after_attempt": service.retries + 1, "retry_on": (LangSmithNotFoundError,)}
+        if not _add(service, client.request_with_retries, "POST", "/feedback", json=body, **patiently):
+            service.call(client.update_feedback, one.id, score=one.score, comment=one.comment)
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        list(pool.map(send, feedback))
 
 
 def _add(service: LangSmithService, request: Callable[..., Any], *arguments: Any, **options: Any) -> bool:

@@ -28,7 +28,7 @@ class Item:
     """The answer's messages and files, when its text may be sent."""
     status: str
     failed: bool
-    """There is no answer, or it could not be judged."""
+    """There is no answer."""
     comment: str
     scores: dict[str, float]
     """By scorer. Empty when the result is not counted."""

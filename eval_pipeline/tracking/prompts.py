@@ -91,10 +91,6 @@ class Pins:
         return Prompt(text=text, source=title, version=str(found.version))
 
 
-def pin(source: NamedPrompt, written: Any) -> Prompt:
-    return Pins(LangfuseService()).pin(source, written)
-
-
 def fetch(service: LangfuseService, name: str, label: str | None, version: int | None = None) -> "ManagedPrompt | None":
     """Never from a cache, and with the prompts that it embeds filled in."""
     with service.api() as api:
