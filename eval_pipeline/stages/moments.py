@@ -44,9 +44,9 @@ class Moments:
     def _data_moved(self, origin: str, case_id: str) -> bool:
         """Runs the gold of that time again, since today's may differ for being a better query."""
         from eval_pipeline.warehouses.gold import Gold, run_gold
-        from eval_pipeline.warehouses.judging import _same
+        from eval_pipeline.warehouses.judging import same_results
 
         body, case = self._evaluation.store.gold_body(origin, case_id), self._cases_of(origin).get(case_id)
         if body is None or case is None or self._warehouse is None:
             return True
-        return not _same(Gold.from_bytes(body), run_gold(self._warehouse, case.gold_queries, case.database))
+        return not same_results(Gold.from_bytes(body), run_gold(self._warehouse, case.gold_queries, case.database))

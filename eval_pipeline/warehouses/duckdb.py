@@ -145,4 +145,8 @@ def _fetch(cursor: duckdb.DuckDBPyConnection, sql: str, rows: int) -> ResultSet:
                 raise base.too_large()
             if count >= rows:
                 break
-        return ResultSet.from_arrow(pa.Table.from_batches(batches, reader.schema).slice(0, rows))
+        table = pa.Table.from_batches(batches, reader.schema).slice(0, rows)
+    # DuckDB hands JSON over as plain text, in which the order of keys would count.
+    for position in (position for position, kind in enumerate(types) if kind == "JSON"):
+        table = table.set_column(position, table.column_names[position], table[position].cast(pa.json_()))
+    return ResultSet.from_arrow(table)

@@ -56,7 +56,7 @@ def _on_steady_data(trial: "_Trial", gold: Gold, score: Score) -> Score:
         latest = run_gold(warehouse, gold.queries, database)
         if latest.status:
             return _failure(latest.status, latest.reason)
-        steady = _same(gold, latest)
+        steady = same_results(gold, latest)
         # The first score was reached long after its gold, and the data may have changed and changed back since.
         if steady and (score.value or rerun):
             break
@@ -70,7 +70,7 @@ def _on_steady_data(trial: "_Trial", gold: Gold, score: Score) -> Score:
         )
     # The agent's own rows cannot be fetched again, and they date from some moment between the two golds.
     stale_rows = score.cause == "rows_not_from_sql" or (trial.sql is None and not score.value)
-    if stale_rows and not _same(first, gold):
+    if stale_rows and not same_results(first, gold):
         if trial.sql is None and (before := trial.against(first)).value:
             return before
         return _failure(Status.DATA_CHANGED, "The data changed, so the rows that the agent sent cannot be checked.")
@@ -81,7 +81,7 @@ def _still_holds(warehouse: Warehouse, database: str | None, gold: Gold) -> bool
     return not gold.volatile and gold.version is not None and gold.version == warehouse.version(database)
 
 
-def _same(a: Gold, b: Gold) -> bool:
+def same_results(a: Gold, b: Gold) -> bool:
     return len(a.references) == len(b.references) and all(map(_same_reference, a.references, b.references))
 
 

@@ -85,3 +85,8 @@ def defog_cases(shared):
     assert {case["database"] for case in cases} == set(DEFOG.split())
     assert sum(len(Case(**case).gold_queries) for case in cases) == 487
     return cases
+
+
+@pytest.mark.parametrize(("other", "expected"), [('{"b": 2, "a": 1}', "correct"), ('{"b": 1, "a": 2}', "wrong")])
+def test_the_order_of_keys_in_json_does_not_count(permits, other, expected):
+    assert verdict(judged(permits, """SELECT '{"a":1,"b":2}'::JSON""", f"SELECT '{other}'::JSON")) == expected
