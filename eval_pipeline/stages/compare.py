@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.result import Result
@@ -74,6 +75,9 @@ class Comparison:
     """By true difference, the cases that would show it four times in five."""
 
 
+Compared = TypeVar("Compared", bound=Comparison)
+
+
 def summarise(evaluation: Evaluation) -> dict[str, EngineSummary]:
     cases = {case.id: case for case in evaluation.cases}
     rescored = evaluation.plan.rescored_from is not None
@@ -109,7 +113,7 @@ def comparison(
     return Comparison(baseline, candidate, **figures, detectable=detectable, cases_needed=needed)
 
 
-def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
+def corrected(comparisons: Sequence[Compared]) -> list[Compared]:
     adjusted = iter(holm([it.p_value for it in comparisons if it.p_value is not None]))
     return [it if it.p_value is None else replace(it, p_holm=next(adjusted)) for it in comparisons]
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from eval_pipeline.stats.power import Noise
 from eval_pipeline.stats.summaries import TIE, Interval
 
-__all__ = ["TIE", "Paired", "compare", "holm"]
-
 
 @dataclass(frozen=True)
 class Paired:

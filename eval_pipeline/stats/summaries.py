@@ -9,6 +9,8 @@ Interval = tuple[float, float]
 TIE = 1e-9
 """Scores this close differ only by rounding."""
 
+_FEW, _NEAR_AN_END = 4, 0.1
+
 
 def mean(values: Iterable[float | None]) -> float | None:
     """Of the values that were measured."""
@@ -22,13 +24,17 @@ def percentile(values: Sequence[float], share: float) -> float | None:
 
 
 def proportion_interval(proportion: float, cases: int, confidence: float = 0.95) -> Interval:
-    """Wilson's interval.
+    """Wilson's interval. Near 0 and 1 it can cover as little as 84%, so Agresti and Coull's is used.
 
     `cases` is the number of cases and not of attempts, so repeats never narrow it. The closed form is here because
     scipy's takes whole successes only.
     """
     z = NormalDist().inv_cdf((1 + confidence) / 2)
-    centre = proportion + z**2 / (2 * cases)
-    spread = z * math.sqrt(proportion * (1 - proportion) / cases + z**2 / (4 * cases**2))
-    low, high = ((centre + sign * spread) / (1 + z**2 / cases) for sign in (-1, 1))
+    size = cases + z**2
+    centre = (proportion * cases + z**2 / 2) / size
+    if min(proportion, 1 - proportion) * cases < max(_FEW, cases * _NEAR_AN_END) - TIE:
+        spread = z * math.sqrt(centre * (1 - centre) / size)
+    else:
+        spread = z * math.sqrt(proportion * (1 - proportion) * cases + z**2 / 4) / size
+    low, high = centre - spread, centre + spread
     return max(0.0, min(low, proportion)), min(1.0, max(high, proportion))

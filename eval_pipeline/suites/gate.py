@@ -1,12 +1,47 @@
 """The thresholds of a gate."""
 
-from typing import Annotated, Self
+from collections.abc import Collection
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
+from eval_pipeline.model.case import Case
 from eval_pipeline.model.settings import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class NonInferiority(Settings):
+    """Lets the candidate score a little below the baseline, and asks for proof that it is no further below."""
+
+    margin: Annotated[float, Field(ge=0, lt=1)]
+    """The loss of mean score that is acceptable: 0.03 is three points."""
+    confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    """That of the two-sided interval whose lower end must clear the margin."""
+
+
+class Protected(Settings):
+    """Cases, by id or by tag."""
+
+    cases: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+
+
+class EarlyStop(Settings):
+    """Takes the cases in random order, and ends as no_go once the candidate is shown to be worse."""
+
+    alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    """The highest chance of stopping a candidate that is good enough."""
+    seed: int = 0
+    """Decides the order of the cases."""
+
+
+def _ids(value: Any) -> Any:
+    return {"cases": value} if isinstance(value, list) else value
+
+
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
 
 
 class Gate(Settings):
@@ -30,6 +65,21 @@ class Gate(Settings):
     """The largest share of gold results that are empty, all NULL or all zero."""
     max_baseline_failures: Share | None = 0.2
     """The largest share of the baseline's calls that end in error, timeout or no_answer."""
+    non_inferiority: NonInferiority | None = None
+    min_score_by_tag: dict[str, Share] | None = None
+    """The candidate's lowest mean score on the cases of each tag."""
+    never_regress: Annotated[
+        Protected | None, BeforeValidator(_ids, json_schema_input_type=Protected | list[str | int] | None)
+    ] = None
+    """The cases on which the candidate may not score below the baseline or the release. A list names case ids."""
+    max_cost: NonNegativeFloat | None = None
+    """The candidate's highest mean cost of an answer."""
+    max_tokens: PositiveFloat | None = None
+    """The candidate's highest mean of an answer's input and output tokens together."""
+    early_stop: Annotated[
+        EarlyStop | None, BeforeValidator(_switch, json_schema_input_type=EarlyStop | bool | None)
+    ] = None
+    """Ends a run as no_go once the candidate is shown to be worse. `true` takes the defaults."""
 
     @model_validator(mode="after")
     def _has_a_bar(self) -> Self:
@@ -37,7 +87,29 @@ class Gate(Settings):
             raise ValueError("needs a `baseline` to compare with, or a `min_score`")
         if self.baseline == self.candidate:
             raise ValueError("has the same engine as `baseline` and `candidate`")
+        for option in ("non_inferiority", "early_stop"):
+            if self.baseline is None and getattr(self, option):
+                raise ValueError(f"needs a `baseline` for `{option}`")
         return self
+
+    @property
+    def margin(self) -> float:
+        return self.non_inferiority.margin if self.non_inferiority else 0.0
+
+    def unknown_names(self, cases: Collection[Case]) -> list[tuple[str, str]]:
+        """Each option that names a tag or a case which the dataset lacks, with what is wrong."""
+        protected = self.never_regress or Protected()
+        named = {"min_score_by_tag": list(self.min_score_by_tag or ()), "never_regress": protected.tags}
+        tags, ids = {tag for case in cases for tag in case.tags}, {case.id for case in cases}
+        return [
+            *(
+                (key, f"names the tag '{it}', which no case has")
+                for key in named
+                for it in named[key]
+                if it not in tags
+            ),
+            *(("never_regress", f"names the unknown case '{it}'") for it in protected.cases if it not in ids),
+        ]
 
     @property
     def engines(self) -> list[str]:

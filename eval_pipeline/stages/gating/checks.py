@@ -1,34 +1,17 @@
 """The checks of a gate. Each one says go, no_go, or that the evidence is missing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable
 from statistics import fmean
 
 from eval_pipeline.model.score import FAILED_TO_ANSWER, Status
-from eval_pipeline.model.verdict import Check, Decision
+from eval_pipeline.stages.gating import options
 from eval_pipeline.stages.gating.evidence import Evidence
+from eval_pipeline.stages.gating.finding import Finding
 from eval_pipeline.stages.gating.prompts import confirmations
-from eval_pipeline.stats.paired import TIE, compare
-from eval_pipeline.stats.summaries import percentile
+from eval_pipeline.stats.paired import compare
+from eval_pipeline.stats.summaries import TIE, percentile
 from eval_pipeline.suites.gate import Gate
-
-_CASES_NAMED = 25
-
-
-@dataclass(frozen=True)
-class Finding:
-    verdict: Decision
-    reason: str
-    remedy: str | None = None
-    cases: Iterable[str] = ()
-
-    def named(self, name: str) -> Check:
-        passed = self.verdict == "go"
-        cases = [] if passed else list(islice(dict.fromkeys(self.cases), _CASES_NAMED))
-        remedy = None if passed else self.remedy
-        return Check(name=name, passed=passed, reason=self.reason, verdict=self.verdict, remedy=remedy, cases=cases)
 
 
 def score(evidence: Evidence) -> Finding:
@@ -39,15 +22,15 @@ def score(evidence: Evidence) -> Finding:
 
     def shortfall(own: dict[str, float]) -> str | None:
         mean = fmean(own.values())
-        if gate.baseline and mean < (bar := fmean(evidence.baseline_scores[case] for case in own)) - TIE:
-            return f"{mean:.1%}, below the {bar:.1%} of {gate.baseline}"
+        if gate.baseline and mean < (bar := fmean(evidence.baseline_scores[case] for case in own)) - gate.margin - TIE:
+            far = f"more than {gate.margin * 100:g} points " if gate.margin else ""
+            return f"{mean:.1%}, {far}below the {bar:.1%} of {gate.baseline}"
         if gate.min_score is not None and mean < gate.min_score - TIE:
             return f"{mean:.1%}, below the minimum of {gate.min_score:.1%}"
         return "zero" if mean <= 0 else None
 
     lost = [case for case, own in worst.items() if own < evidence.baseline_scores.get(case, 0 if gate.baseline else 1)]
-    # Half a run that a budget or an outage cut short is no ground for saying that the candidate is worse.
-    failed: Decision = "inconclusive" if gate.candidate in evidence.evaluation.entry.stops else "no_go"
+    failed = evidence.falling_short
     if short := shortfall(scores):
         return Finding(failed, f"{gate.candidate} scores {short}, on {len(scores):,} trusted cases.", cases=lost)
     if short := shortfall(worst):
@@ -100,7 +83,7 @@ def release(evidence: Evidence) -> Finding:
     if current is None or current.engine is None or current.evaluation is None:
         return Finding("go", "Nothing is released yet.")
     title = f"the released {current.engine} (evaluation {current.evaluation})"
-    released = evidence.released_scores(current.engine, current.evaluation) or {}
+    released = evidence.released or {}
     if not (paired := compare(released, evidence.candidate_scores)):
         return Finding(
             "inconclusive",
@@ -126,6 +109,8 @@ def size(evidence: Evidence) -> Finding:
     groups = {"have no gold": len(no_gold), "have unverified gold": len(unverified)}
     lacks = " and ".join(f"{count:,} {what}" for what, count in groups.items() if count)
     reason = f"Only {counted:,} trusted cases count, and {least:,} are needed."
+    if evidence.cut_short:
+        return Finding("inconclusive", reason)
     remedy = "Add cases with gold, or lower min_cases in the gate."
     if unverified:
         remedy = f"Approve or correct the unverified gold: eval-pipeline review SUITE. {remedy}"
@@ -146,6 +131,9 @@ def coverage(evidence: Evidence) -> Finding:
     if entry.plan.partial:
         reason = f"The run is partial ({', '.join(entry.plan.partial)})."
         return Finding("inconclusive", reason, "Run the whole suite: eval-pipeline run SUITE")
+    if evidence.cut_short:
+        reason = "The run stopped early, and a go needs every case."
+        return Finding("inconclusive", reason, "To ask them all: eval-pipeline run SUITE --set gate.early_stop=false")
     uncounted = {
         (it.case_id, it.repeat): it.status for it in (*evidence.baseline, *evidence.candidate) if it.score is None
     }
@@ -203,7 +191,13 @@ def prompts(evidence: Evidence) -> Finding:
 def checks_of(gate: Gate, *, executes_gold: bool, prompted: bool) -> list[Callable[[Evidence], Finding]]:
     """The checks that are switched on. A function's name is the check's name, and its docstring the description."""
     switches = (
+        (options.early_stop, gate.early_stop is not None),
         (score, True),
+        (options.non_inferiority, gate.non_inferiority is not None),
+        (options.tags, bool(gate.min_score_by_tag)),
+        (options.never_regress, gate.never_regress is not None),
+        (options.cost, gate.max_cost is not None),
+        (options.tokens, gate.max_tokens is not None),
         (latency, gate.p95_seconds is not None),
         (release, gate.release_alpha is not None),
         (size, gate.min_cases is not None),

@@ -8,6 +8,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.history import Entry
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
+from eval_pipeline.model.verdict import Decision
 from eval_pipeline.stages.evaluation import Evaluation, case_means
 from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.suites.gate import Gate
@@ -57,6 +58,24 @@ class Evidence:
         cases = self.baseline_scores.keys() if self.gate.baseline else self.trusted - broken
         own = (it for it in self.candidate if it.case_id in cases)
         return case_means(replace(it, score=0.0) if it.score is None else it for it in own)
+
+    @cached_property
+    def cut_short(self) -> bool:
+        """Whether an early stop left cases unasked."""
+        return any(it.status is Status.NOT_ASKED for own in self.evaluation.results.values() for it in own)
+
+    @property
+    def falling_short(self) -> Decision:
+        """Half a run that a budget or an outage cut short is no ground for saying that the candidate is worse."""
+        return "inconclusive" if self.gate.candidate in self.evaluation.entry.stops else "no_go"
+
+    @cached_property
+    def released(self) -> dict[str, float] | None:
+        """The current release's scores. None when there is none, or too few can be compared."""
+        current = self.evaluation.store.current_release(self.evaluation.entry.suite)
+        if current is None or current.engine is None or current.evaluation is None:
+            return None
+        return self.released_scores(current.engine, current.evaluation)
 
     def pooled(self) -> "Evidence":
         """With the results of every other full evaluation of the same engines on the same cases."""
@@ -117,11 +136,11 @@ class Evidence:
         results = evaluation.store.results(entry, engine)
         if entry.plan.snapshot == evaluation.plan.snapshot:
             return results
-        today = {case.id: case for case in evaluation.cases}
-        then = evaluation.store.cases(entry.plan.snapshot)
-        same = {case.id for case in then if case.id in today and _substance(case) == _substance(today[case.id])}
+        same = unchanged(evaluation.store.cases(entry.plan.snapshot), evaluation.cases)
         return [result for result in results if result.case_id in same]
 
 
-def _substance(case: Case) -> dict[str, object]:
-    return case.model_dump(exclude=_LABELS)
+def unchanged(then: list[Case], now: list[Case]) -> set[str]:
+    """The ids of the cases that both have, with the same question and gold. Labels may differ."""
+    before = {case.id: case.model_dump(exclude=_LABELS) for case in then}
+    return {case.id for case in now if before.get(case.id) == case.model_dump(exclude=_LABELS)}

@@ -1,0 +1,96 @@
+"""The files of an exported evaluation. A line of each has the columns of the store's table, with content in place."""
+
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+
+from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.plan import Plan
+from eval_pipeline.model.score import COUNTED, Status
+from eval_pipeline.model.verdict import Verdict
+
+FORMAT: Final = 1
+MANIFEST = "evaluation.json"
+CASES = "cases.jsonl"
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Amount = Annotated[float, Field(ge=0)]
+Moment = Annotated[float, Field(ge=0, lt=10**11)]
+# An id becomes part of file names.
+EvaluationId = Annotated[str, Field(pattern=r"^\w[\w-]*$", max_length=100)]
+
+
+def _json_of(shape: Any) -> AfterValidator:
+    """JSON is kept as the text that was stored, so that no number in it is rounded on the way."""
+    adapter = TypeAdapter(shape)
+
+    def check(text: str) -> str:
+        adapter.validate_json(text)
+        return text
+
+    return AfterValidator(check)
+
+
+class Line(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_enum_values=True, ser_json_bytes="base64", val_json_bytes="base64"
+    )
+
+
+class Manifest(Line):
+    format: Literal[1]
+    id: EvaluationId
+    suite: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]
+    created_at: Moment
+    state: Literal["stopped", "finished"]
+    plan: Plan
+    stops: dict[str, str]
+    verdict: Verdict
+    notes: dict[str, Any]
+    files: dict[str, str]
+    """The SHA-256 of each other file."""
+
+
+class GoldLine(Line):
+    case_id: str
+    failure: Status | None
+    reason: str
+    vacuous: bool
+    content: bytes
+
+
+class AttemptLine(Line):
+    engine: str
+    case_id: str
+    repeat: Count
+
+
+class AnswerLine(AttemptLine):
+    content: Annotated[str, _json_of(Answer)] | None
+    failure: Status | None
+    reason: str
+    latency_seconds: Amount | None
+    input_tokens: Count | None
+    output_tokens: Count | None
+    tool_calls: Count | None
+    cost: Amount | None
+    calls: Annotated[int, Field(ge=0, lt=2**31)]
+    answered_at: Moment
+    origin: EvaluationId | None
+
+
+class ResultLine(AttemptLine):
+    status: Status
+    score: Annotated[float, Field(ge=0, le=1)] | None
+    scores: Annotated[str, _json_of(dict[str, float])]
+    reason: str
+    cause: str | None
+    flags: str
+    detail: str | None
+    evidence: bytes | None
+
+    @model_validator(mode="after")
+    def _scored_when_counted(self) -> Self:
+        if (self.score is not None) != (self.status in COUNTED):
+            raise ValueError(f"has a score that does not fit the status {self.status}")
+        return self

@@ -1,0 +1,206 @@
+"""Moves an evaluation between the store and a folder."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ValidationError
+
+from eval_pipeline.files.problems import first_problem
+from eval_pipeline.files.text import read_text
+from eval_pipeline.model.case import Case
+from eval_pipeline.model.digest import digest
+from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.history import IMPORTED, Entry
+from eval_pipeline.store import tables
+from eval_pipeline.store.export_format import CASES, FORMAT, MANIFEST, AnswerLine, GoldLine, Line, Manifest, ResultLine
+from eval_pipeline.store.store import Store
+
+_ROWS_AT_ONCE = 200
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class _Part:
+    file: str
+    table: sa.Table
+    line: type[Line]
+    contents: tuple[str, ...]
+    """The columns that hold a digest in the store, and the content itself in the file."""
+
+    @property
+    def key(self) -> list[str]:
+        return [column.name for column in self.table.primary_key][1:]
+
+
+_PARTS = (
+    _Part("gold.jsonl", tables.gold, GoldLine, ("content",)),
+    _Part("answers.jsonl", tables.answers, AnswerLine, ("content",)),
+    _Part("results.jsonl", tables.scores, ResultLine, ("detail", "evidence")),
+)
+_FILES = (CASES, *(part.file for part in _PARTS))
+
+
+def export_evaluation(store: Store, entry: Entry, folder: Path) -> None:
+    """Into a new or empty folder. The manifest is written last, so a folder that has one is whole."""
+    if entry.verdict is None:
+        raise InputError(f"evaluation {entry.id} has not finished, so it cannot be exported")
+    written = []
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder}: is not an empty folder, and an export overwrites nothing")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, lines in _lines_of(store, entry).items():
+            with (folder / name).open("xb") as file:
+                written.append(folder / name)
+                file.writelines(lines)
+        fields = {name: value for name, value in vars(entry).items() if name in Manifest.model_fields}
+        sums = {name: _sum_of_file(folder / name) for name in _FILES}
+        manifest = Manifest(format=FORMAT, **fields, notes=store.notes(entry.id), files=sums)
+        (folder / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
+        written.clear()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+    finally:
+        for path in written:
+            with suppress(OSError):
+                path.unlink()
+
+
+def import_evaluation(store: Store, folder: Path) -> tuple[Entry, bool]:
+    """All of it or nothing. Also says whether it was new to the store."""
+    try:
+        manifest = _manifest(folder)
+        with store.database.lock(manifest.id) as taken:
+            if not taken:
+                raise InputError(f"{folder}: evaluation {manifest.id} is in use by another process")
+            if known := store.entries(id=manifest.id):
+                _require_same(store, known[0], manifest, folder)
+            else:
+                with store.database.transaction() as connection:
+                    _add(store, connection, manifest, folder)
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: cannot be read: {error.strerror}") from None
+    return store.entries(id=manifest.id)[0], not known
+
+
+def _lines_of(store: Store, entry: Entry) -> dict[str, Iterator[bytes]]:
+    """The same bytes from any store that holds the evaluation."""
+    snapshots, contents = tables.snapshots, tables.contents
+    query = sa.select(contents.c.body).join_from(snapshots, contents, snapshots.c.content == contents.c.digest)
+    cases = store.database.rows(query.where(snapshots.c.snapshot == entry.plan.snapshot).order_by(snapshots.c.position))
+    return {CASES: (body + b"\n" for (body,) in cases), **{it.file: _rows_of(store, entry.id, it) for it in _PARTS}}
+
+
+def _rows_of(store: Store, evaluation: str, part: _Part) -> Iterator[bytes]:
+    query = sa.select(*(part.table.c[name] for name in part.line.model_fields)).filter_by(evaluation=evaluation)
+    # Sorted here, since databases collate text in different ways.
+    rows = sorted((row._asdict() for row in store.database.rows(query)), key=lambda it: [it[name] for name in part.key])
+    for batch in _batches(rows):
+        wanted = {row[name] for row in batch for name in part.contents} - {None}
+        bodies = dict(store.database.rows(tables.contents.select().where(tables.contents.c.digest.in_(wanted))))
+        for row in batch:
+            line = part.line.model_validate(row | {name: bodies.get(row[name]) for name in part.contents})
+            yield line.model_dump_json().encode() + b"\n"
+
+
+def _manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder}: is not an exported evaluation, since it has no {MANIFEST}")
+    text = read_text(path)
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        if (found := json.loads(text)["format"]) > FORMAT:
+            raise InputError(f"{path}: has format {found}, and this eval-pipeline reads up to {FORMAT}. Upgrade it.")
+    manifest = _parse(Manifest, text, str(path))
+    for name in _FILES:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name}: is missing")
+        if _sum_of_file(folder / name) != manifest.files.get(name):
+            raise InputError(f"{folder / name}: was damaged or changed after the export")
+    return manifest
+
+
+def _require_same(store: Store, entry: Entry, manifest: Manifest, folder: Path) -> None:
+    """Notes are left out: they grow after an evaluation has ended."""
+    sums = {name: _sum(lines) for name, lines in _lines_of(store, entry).items()}
+    if sums != manifest.files or any(
+        getattr(entry, it) != getattr(manifest, it) for it in ("suite", "plan", "verdict")
+    ):
+        raise InputError(f"{folder}: the store has another evaluation {entry.id}, and an import overwrites nothing")
+
+
+def _add(store: Store, connection: sa.Connection, manifest: Manifest, folder: Path) -> None:
+    add, plan = store.database.add, manifest.plan
+    bodies = (folder / CASES).read_bytes().splitlines()
+    ids = {_parse(Case, body, f"{folder / CASES}, line {number}").id for number, body in enumerate(bodies, 1)}
+    # Evaluations share a snapshot by its digest, so a false one would change the cases of others.
+    if digest(b"\n".join(bodies)) != plan.snapshot or len(ids) < len(bodies):
+        raise InputError(f"{folder / CASES}: does not hold the cases that the evaluation ran on")
+    add(connection, tables.contents, sorted({digest(body): body for body in bodies}.items()))
+    add(connection, tables.snapshots, [(plan.snapshot, position, digest(body)) for position, body in enumerate(bodies)])
+
+    for part in _PARTS:
+        for batch in _batches(_read(part, folder / part.file, manifest, ids)):
+            contents = {}
+            for row in batch:
+                for name in part.contents:
+                    if (content := row[name]) is not None:
+                        body = content.encode() if isinstance(content, str) else content
+                        row[name] = digest(body)
+                        contents[row[name]] = body
+            add(connection, tables.contents, sorted(contents.items()))
+            # An answer comes without its request key, so it never stands in for a call.
+            add(connection, part.table, [tuple(row.get(it.name) for it in part.table.columns) for row in batch])
+
+    fields = manifest.model_dump(mode="json", exclude={"format", "notes", "files"})
+    connection.execute(tables.evaluations.insert().values(fields | {"suite": IMPORTED + manifest.suite}))
+    for kind, value in manifest.notes.items():
+        connection.execute(tables.notes.insert().values(evaluation=manifest.id, kind=kind, value=value))
+
+
+def _read(part: _Part, path: Path, manifest: Manifest, ids: set[str]) -> Iterator[dict[str, Any]]:
+    plan, seen = manifest.plan, set()
+    known: dict[str, Any] = {"case_id": ids, "engine": plan.engines, "repeat": range(plan.repeats)}
+    with path.open("rb") as file:
+        for number, text in enumerate(file, 1):
+            row = dict(_parse(part.line, text, place := f"{path}, line {number}"))
+            key = tuple(row[name] for name in part.key)
+            if key in seen or any(row[name] not in known[name] for name in part.key):
+                raise InputError(f"{place}: repeats an earlier line, or is no part of the evaluation")
+            seen.add(key)
+            yield row | {"evaluation": manifest.id}
+    if part.line is ResultLine and len(seen) != (expected := len(ids) * len(plan.engines) * plan.repeats):
+        raise InputError(f"{path}: has {len(seen):,} of the evaluation's {expected:,} results")
+
+
+def _parse(model: type[Model], text: str | bytes, place: str) -> Model:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{place}: {first_problem(error)}") from None
+
+
+def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+        yield batch
+
+
+def _sum(chunks: Iterable[bytes]) -> str:
+    total = hashlib.sha256()
+    for chunk in chunks:
+        total.update(chunk)
+    return total.hexdigest()
+
+
+def _sum_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return _sum(file)
