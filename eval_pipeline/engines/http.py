@@ -55,9 +55,9 @@ class HttpEngine(ServiceEngine):
                 url.geturl(),
                 headers=self._headers(address),
                 params={name: _as_text(value) for name, value in query.items() if value is not None},
-                json=self._payload(self.body, request),
+                json=self.payload_for(self.body, request),
             )
-            return self._read(reply, request)
+            return self.answer_from(reply, request)
 
         async with json_client({}) as send:
             yield call

@@ -109,8 +109,8 @@ class _ToolCall(Reconnecting):
 
     async def __call__(self, request: Request) -> Answer:
         engine = self._engine
-        result = await self._link.call(engine._payload(engine.arguments, request))
-        return engine._read(_content(result), request)
+        result = await self._link.call(engine.payload_for(engine.arguments, request))
+        return engine.answer_from(_content(result), request)
 
 
 def _connection_values(params: dict[str, Any]) -> dict[str, Any]:

@@ -50,13 +50,13 @@ class ServiceEngine(Engine):
             raise ValueError(f"has `{min(stray)}`, which only applies with `preset: chat`")
         return self
 
-    def _payload(self, mapping: Any, request: Request) -> Any:
+    def payload_for(self, mapping: Any, request: Request) -> Any:
         filled = render(mapping, variables(request))
         if not self.speaks_chat:
             return filled
         return chat.arguments(request, self.argument_names, self._engine_for(request), self.resume_as) | (filled or {})
 
-    def _read(self, reply: Any, request: Request) -> Answer:
+    def answer_from(self, reply: Any, request: Request) -> Answer:
         if self.speaks_chat:
             return to_answer(chat.answer_fields(reply, self._engine_for(request)) | pick(self.answer, reply))
         if not self.answer:

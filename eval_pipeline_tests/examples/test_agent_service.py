@@ -10,6 +10,7 @@ import yaml
 from eval_pipeline.sql.errors import QueryError
 from eval_pipeline.warehouses.settings import WarehouseSettings
 from eval_pipeline_tests.examples.running import AMBIGUOUS, CUSTOMERS, EXAMPLES, Model, Service, free_port
+from eval_pipeline_tests.standins.server import HANG_UP
 from examples.agent_service.tables import Tables
 
 both_engines = pytest.mark.parametrize("engine", ["legacy", "deep"])
@@ -197,15 +198,14 @@ def test_a_web_page_cannot_use_the_service(service):
     assert service.http.get("/api/agent/status", headers={"Host": "elsewhere.invalid"}).status_code == 421
 
 
-def test_embedded_threads_survive_a_restart_with_other_settings(service, model, scripted, monkeypatch):
+def test_embedded_threads_survive_a_restart_with_other_settings(service, model, monkeypatch):
     waiting = [service.chat(AMBIGUOUS, engine=engine)["thread_id"] for engine in ("legacy", "deep")]
     before = service.environment
-    with Service(model, before["EVAL_PIPELINE_HOME"], AGENT_ENGINE="deep", AGENT_MAX_SECONDS="3") as successor:
+    with Service(model, before["EVAL_PIPELINE_HOME"], AGENT_ENGINE="deep", AGENT_MAX_SECONDS="5") as successor:
         assert successor.chat(CUSTOMERS)["engine"] == "deep"
         replies = [successor.chat(thread_id=thread, resume_value="1995") for thread in waiting]
         assert [(it["engine"], it["sql_query"][-4:]) for it in replies] == [("legacy", "1995"), ("deep", "1995")]
 
-        answer = model.answer
-        monkeypatch.setattr(model, "answer", lambda call: time.sleep(4) or answer(call))
+        monkeypatch.setattr(model, "answer", lambda call: time.sleep(6) or HANG_UP)
         overdue = successor.chat(CUSTOMERS)
-        assert (overdue["status"], overdue["summary"]) == ("error", "No answer within 3 s.")
+        assert (overdue["status"], overdue["summary"]) == ("error", "No answer within 5 s.")
