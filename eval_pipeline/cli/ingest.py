@@ -69,6 +69,8 @@ def ingest(
     remember_environment()
     with Store() as store:
         tally = ingest_files(files, out, options, store)
+    if not tally.traces and not tally.items:
+        raise InputError(f"{', '.join(map(str, files))}: holds no traces")
     typer.echo(str(tally))
     if tally.traces and tally.skipped[NO_QUESTION] == tally.traces:
         hint = "Langfuse's download of a trace with 350 observations or more has no inputs: export the table instead."

@@ -187,7 +187,7 @@ def test_curated_items_are_trusted_unless_they_came_from_a_trace_or_say_otherwis
 def test_an_item_becomes_a_whole_case_and_follows_the_service(service):
     service.suite(dataset="team/gold")
     given = {"question": "Orders of bo@example.org?", "database": "shop", "region": "EU"}
-    service.item("one", given, {"sql": ["SELECT 1", "SELECT 2"]}, tags=["hard"], case_id="q1")
+    service.item("one", given, {"sql": "SELECT 1", "alternatives": ["SELECT 2"]}, tags=["hard"], case_id="q1")
     service.item("two", {"messages": [{"role": "user", "content": "Capital?"}]}, {"answer": "Oslo"})
     service.item("three", given, {"sql": "SELECT 'bo@example.org'"}, trace="t1")
     one, two, three = service.cases()

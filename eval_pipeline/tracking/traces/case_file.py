@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import unicodedata
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,7 @@ def question_key(question: str, turns: Sequence[str], database: str | None) -> s
 
 
 def folded(text: str) -> str:
-    pieces = _QUOTED.split(text.strip())
+    pieces = _QUOTED.split(unicodedata.normalize("NFC", text.strip()))
     return "".join(piece if at % 2 else re.sub(r"\s+", " ", piece.casefold()) for at, piece in enumerate(pieces))
 
 

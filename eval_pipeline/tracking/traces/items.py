@@ -9,7 +9,7 @@ from eval_pipeline.files.problems import first_problem
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.trajectory import Trajectory
-from eval_pipeline.tracking.traces.payloads import answer_in, as_mapping, conversation_in, first, only_text_in
+from eval_pipeline.tracking.traces.payloads import answer_in, as_list, as_mapping, conversation_in, first, only_text_in
 from eval_pipeline.tracking.traces.queries import query_in_text
 from eval_pipeline.tracking.traces.redaction import redacted
 from eval_pipeline.tracking.traces.rows import Item
@@ -52,9 +52,11 @@ def _gold(expected: Any) -> dict[str, Any]:
         sql = query_in_text(expected)
         return {"gold_sql": sql} if sql and expected.strip().startswith((sql[:20], "```")) else {"expected": expected}
     if isinstance(expected, dict):
-        sql = first(expected, "sql", "gold_sql", "sql_query", "query")
+        gold = first(expected, "sql", "gold_sql", "sql_query", "query")
+        if isinstance(gold, str) and (others := as_list(expected.get("alternatives"))):
+            gold = [gold, *others]
         text = expected.get("expected", answer_in(expected))
-        return {"gold_sql": sql or None, "expected": text} if sql or text is None else _gold(text)
+        return {"gold_sql": gold or None, "expected": text} if gold or text is None else _gold(text)
     return {} if expected is None else {"expected": json.dumps(expected)}
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from eval_pipeline.model.answer import Answer
@@ -42,6 +43,7 @@ def last_success(calls: Iterable[ToolCall]) -> tuple[str, str] | None:
     return None
 
 
+@lru_cache(maxsize=32)
 def query_in_text(text: str | None) -> str | None:
     sql = sql_of(Answer.model_construct(text=text)) if text else None
     return None if sql is None or CHANGE.match(sql) else sql

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,6 +18,7 @@ from eval_pipeline.tracking.traces.trace import Kind, Span
 _MOMENT = TypeAdapter(datetime)
 _HOLDERS = ("observations", "scores", "child_runs", "data", "runs", "items", "traces", "examples", "post", "patch")
 _LANGSMITH = frozenset({"run_type", "inputs", "outputs", "dotted_order", "parent_run_id"})
+_RUN_TOGETHER = {it.replace("_", ""): it for it in ("trace_id", "parent_observation_id", "start_time", "end_time")}
 _KINDS: dict[str, Kind] = {"generation": "model", "llm": "model", "tool": "tool"}
 _TOOL_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 
@@ -38,7 +40,7 @@ def read_row(record: Any, where: str) -> Iterator[Span | Item]:
     """Everything in a row, which may hold further rows."""
     if not isinstance(record, Mapping):
         raise InputError(f"{where}: is not a trace, an observation, a run or a thread")
-    row = {field_name(str(key)): value for key, value in record.items() if value is not None and value != ""}
+    row = {_name(str(key)): value for key, value in record.items() if value is not None and value != ""}
     held = [it for key in _HOLDERS if key in row for it in as_list(row[key]) if isinstance(it, Mapping)]
     if isinstance(row.get("trace"), Mapping):
         held.insert(0, row["trace"])
@@ -63,7 +65,13 @@ def read_row(record: Any, where: str) -> Iterator[Span | Item]:
         yield from read_row(inner, where)
 
 
-def moment(value: Any) -> float:
+@lru_cache(maxsize=1024)
+def _name(key: str) -> str:
+    """A database or spreadsheet may have changed the capitals that part the words."""
+    return _RUN_TOGETHER.get(key.strip().lower()) or field_name(key)
+
+
+def _moment(value: Any) -> float:
     """Seconds since the epoch. Both services mean UTC by a time with no zone."""
     parsed = _MOMENT.validate_python(value.strip() if isinstance(value, str) else value)
     return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
@@ -73,7 +81,7 @@ def _span(record: Mapping[str, Any], row: dict[str, Any], identity: str, timed: 
     def time(*keys: str) -> float | None:
         value = first(row, *keys)
         try:
-            return None if value is None else moment(value)
+            return None if value is None else _moment(value)
         except ValidationError:
             problem = f"the time '{str(value)[:40]}' is not in ISO 8601, as 2026-03-01T09:30:00Z is"
             raise InputError(f"{where}: {problem}; use the file as it was exported") from None
@@ -128,7 +136,8 @@ def _tokens(row: dict[str, Any]) -> tuple[int | None, int | None]:
     def count(side: str, alias: str) -> int | None:
         parts = [value for key, value in details.items() if side in str(key) or key == f"{alias}_tokens"]
         parts = parts or [first(row, f"{side}_usage", f"{side}_tokens", f"{alias}_tokens")]
-        return int(sum(_number(part) or 0 for part in parts)) or None
+        total = float(sum(_number(part) or 0 for part in parts))
+        return int(total) if total and total.is_integer() else None
 
     return count("input", "prompt"), count("output", "completion")
 

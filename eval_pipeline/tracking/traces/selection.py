@@ -81,7 +81,7 @@ def is_own(trace: Trace, answered: Container[str]) -> bool:
     return trace.id.replace("-", "").lower() in answered or any(
         it.in_experiment
         or OWN_TAG in it.tags
-        or it.thread.startswith(OWN_THREAD)
+        or OWN_THREAD in it.thread
         # Langfuse traces its own judges and experiments under names that begin so.
         or it.environment.startswith(("sdk-experiment", "langfuse-"))
         for it in trace.rows

@@ -27,6 +27,9 @@ class Threads:
         said = {key: getattr(turn, key) for key in ("question", "earlier", "messages", "text", "sql", "error")}
         clean = redacted(said | {"tags": trace.tags, "thread": trace.thread}, keep_addresses=self._keep_addresses)
         tags, thread = [tag for tag in clean.pop("tags") if tag.strip()], clean.pop("thread")
+        # As pairs, since a mapping would lose the whole of a file named secrets.py.
+        for key in ("given", "files"):
+            clean[key] = dict(redacted(list(getattr(turn, key).items()), keep_addresses=self._keep_addresses))
         if thread != trace.thread:
             thread = digest_of(trace.thread)
         about = {"database": self._database, "tags": tags, "thread_id": thread or None, "seen_at": iso(trace.start)}
@@ -97,8 +100,11 @@ class _Thread:
         return known | {key: record[key] for key in ("answer", "seen_at")} if fuller else known
 
     def _joined(self, turn: Turn) -> Turn:
-        """A trace that holds only its own turn gets the thread's earlier ones."""
-        if turn.earlier or self._last is None:
+        """A trace gets the files that its thread began with, and the earlier turns if it holds only its own."""
+        if self._last is None:
+            return turn
+        turn = replace(turn, given=as_mapping(self._last.get("files")) or turn.given)
+        if turn.earlier:
             return turn
         before = Trajectory.from_messages(as_list(as_mapping(self._last.get("answer")).get("messages")))
         parts = [part for part in deque(before.turns, MAX_JOINED_TURNS) if part.user_messages]
@@ -112,10 +118,18 @@ class _Thread:
 def _record(case_id: str, turn: Turn, trace_id: str | None, about: Record) -> Record:
     """It has no gold: an answer that is its own gold is always right."""
     answer = {"text": turn.text, "sql": turn.sql, **turn.figures, "trace_id": trace_id, "messages": turn.messages}
+    answer["files"] = turn.files or None
     if turn.error:
         answer |= {"failure": "error", "failure_reason": turn.error[:500]}
     answer = {key: value for key, value in answer.items() if value is not None}
-    return {"id": case_id, "question": turn.question, "turns": turn.earlier, **about, "answer": answer}
+    return {
+        "id": case_id,
+        "question": turn.question,
+        "turns": turn.earlier,
+        "files": turn.given,
+        **about,
+        "answer": answer,
+    }
 
 
 def _resumed(paused: Record, turn: Turn, trace_id: str) -> Record:

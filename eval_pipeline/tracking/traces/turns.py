@@ -3,9 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import ValidationError
+
+from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.messages import ToolCall, read_message
 from eval_pipeline.model.trajectory import Trajectory
 from eval_pipeline.tracking.traces.payloads import (
@@ -41,6 +45,10 @@ class Turn:
     """What the tool that ran the SQL returned."""
     figures: dict[str, Any] = field(default_factory=dict)
     """Tokens, cost and latency, under the names that a recorded answer uses."""
+    given: dict[str, str] = field(default_factory=dict)
+    """The files that came with the question."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The files in the graph's last state. A subagent's work shows in no message."""
     resumed: bool = False
     error: str = ""
 
@@ -63,6 +71,7 @@ def turn_of(trace: Trace) -> Turn | None:
     turn = _turn(question, thread, [_call(it) for it in tools], text, outputs)
     totals = {name: trace.total(name) for name in ("input_tokens", "output_tokens", "cost")}
     turn.figures |= _measured(**totals, latency_seconds=trace.latency_seconds)
+    turn.given, turn.files = _files_in([it.input for it in trace.tops]), _files_in(outputs)
     started = [it for it in trace.tops if it.input is not None]
     turn.resumed = bool(started) and all(is_resume(it.input) for it in started)
     turn.error = trace.tops[-1].error if trace.tops and "Interrupt" not in trace.tops[-1].error else ""
@@ -102,6 +111,14 @@ def _opening(trace: Trace, thread: list[Any]) -> list[Any]:
             task = _CREWAI_TASK.match(said[asking[-1]].text)
             return [{"role": "user", "content": task[1]}] if task else messages[: asking[-1] + 1]
     return []
+
+
+def _files_in(states: list[Any]) -> dict[str, str]:
+    for state in states:
+        if files := as_mapping(as_mapping(state).get("files")):
+            with suppress(ValidationError):
+                return Answer(files=files).files or {}
+    return {}
 
 
 def _questions(messages: list[Any]) -> list[str]:

@@ -95,6 +95,7 @@ NESTED = [{key: it for key, it in run.items() if key not in ("trace_id", "parent
         ("lines.json", "\n" + as_lines(ROWS).replace("\n", "\r\n\r\n")),
         ("table.csv", as_csv(ROWS)),
         ("semicolons.csv", as_csv(ROWS, delimiter=";")),
+        ("capitals.csv", as_csv([{key.upper(): it for key, it in row.items()} for row in ROWS])),
         ("runs.jsonl", as_lines(RUNS)),
         ("halves.jsonl", as_lines(half for run in RUNS for half in halves(run))),
         ("tree.json", json.dumps(NESTED[0] | {"child_runs": NESTED[1:]})),
@@ -150,6 +151,11 @@ def test_tokens_that_an_outer_span_repeats_count_once(project):
     assert (case["input_tokens"], case["output_tokens"]) == (200, 10)
 
 
+def test_an_empty_download_is_bad_input(project):
+    result = project.cli("ingest", project.write("empty.json", ""), "--out", project.folder / "out.jsonl")
+    assert (result.exit_code, "holds no traces" in result.stderr) == (2, True)
+
+
 def test_a_download_without_inputs_says_so(project):
     path = project.write("big.json", json.dumps({"observations": [observation("t1", "agent", root=True)]}))
     result = project.cli("ingest", path, "--out", project.folder / "out.jsonl")
@@ -181,23 +187,8 @@ def test_a_bad_file_is_named_and_nothing_is_written(project, name, text, message
 
 
 KEYS = [
-    "role",
-    "content",
-    "parts",
-    "messages",
-    "type",
-    "input",
-    "output",
-    "query",
-    "args",
-    "tool_calls",
-    "text",
-    "id",
-    "name",
-    "resume",
-    "update",
-    "kwargs",
-    "lc",
+    *("role", "content", "parts", "messages", "type", "input", "output", "query", "args"),
+    *("tool_calls", "text", "id", "name", "resume", "update", "kwargs", "lc"),
 ]
 VALUES = st.recursive(
     st.sampled_from([None, True, 1, -1e999, "", " ", "user", "tool", "ai", "SELECT 1", "{'a'", "\ud800", "user: x"]),

@@ -140,7 +140,7 @@ def test_the_traces_of_evaluations_are_skipped(project):
     project.evaluate()
     rows = [
         *observations("abc1", "answered"),
-        *observations("t1", "timed out", sessionId=(project.folder / "agent.py.thread").read_text()),
+        *observations("t1", "timed out", sessionId="deep-" + (project.folder / "agent.py.thread").read_text()),
         *observations("t2", "experiment", environment="sdk-experiment"),
         *observations("t3", "tagged", tags=["eval-pipeline"]),
         *runs("t4", "example", reference_example_id="e1"),

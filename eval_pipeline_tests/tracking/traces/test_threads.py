@@ -106,6 +106,23 @@ def test_traces_are_scored_with_no_agent(project):
     assert results["t2"]["latency_seconds"] == 9
 
 
+def test_what_a_subagent_wrote_is_in_the_files_of_the_state(project):
+    state = {"messages": messages_of(0), "files": {"/secrets.py": {"content": ["OWNER = 'bo@example.org'", ""]}}}
+    (case,) = ingest(project, observations("t1", "Plan it.", output=state), "--per-turn")
+    assert case["answer"]["files"] == {"/secrets.py": "OWNER = '[email]'\n"}
+
+
+def test_the_files_that_a_thread_was_given_are_not_the_agent_s_work(project):
+    given = {"/legacy.py": {"content": "from os import *"}}
+    rows = [trace(number, whole=True) for number in range(2)]
+    rows[0][0]["input"]["files"] = given
+    for root, *_ in rows:
+        root["output"]["files"] = given
+    ingest(project, rows[0] + rows[1], "--per-turn")
+    project.suite(dataset="ingested.jsonl", engines={"traced": {"type": "recorded"}}, scorers=["code_quality"])
+    assert [it["scores"].get("files_found", 0) for it in project.evaluate()["results"]] == [0, 1]
+
+
 def test_the_published_threads(project, shared):
     paths = sorted((shared / "traces" / "deepagents").glob("*.json"))
     cases = ingest(project, paths[0].parent, "--per-turn")
