@@ -8,8 +8,10 @@ from eval_pipeline.model.errors import InputError
 from eval_pipeline_tests.behaviour.steps import call, delete, edit, read, scripted, task, write
 
 CODE = '''
-    import contextlib, pathlib, tempfile
+    import contextlib, pathlib, subprocess, tempfile
     from deepagents.backends import FilesystemBackend, LocalShellBackend
+    from deepagents.backends.protocol import ExecuteResponse
+    from deepagents.backends.sandbox import BaseSandbox
     from langchain_core.tools import tool
 
     HERE = pathlib.Path(__file__).parent
@@ -32,6 +34,24 @@ CODE = '''
     async def disk(request):
         with tempfile.TemporaryDirectory(dir=HERE, prefix="box") as folder:
             yield FilesystemBackend(folder)
+
+    class Sandbox(BaseSandbox):
+        """Like a provider's: it has a shell and file transfer, and does all else through the shell."""
+
+        id = "box"
+
+        def __init__(self, request):
+            self.machine = FilesystemBackend(HERE, virtual_mode=False)
+
+        def execute(self, command, *, timeout=None):
+            status, output = subprocess.getstatusoutput(command)
+            return ExecuteResponse(output, status)
+
+        def upload_files(self, files):
+            return self.machine.upload_files(files)
+
+        def download_files(self, paths):
+            return self.machine.download_files(paths)
 
     def absent(request):
         raise OSError("no sandbox is free")
@@ -102,6 +122,34 @@ def test_parallel_subagents_are_each_reviewed_and_their_calls_and_tokens_count(r
     assert [(it["name"], len(it["messages"])) for it in answer.metadata["subagents"]] == [("general-purpose", 4)] * 2
 
 
+@pytest.mark.parametrize("decisions", [[], ["approve"]])
+def test_what_a_subagent_wrote_shows_whether_or_not_it_is_paused(run, decisions):
+    others = {"Tidy.": [write("/new", "n"), PAY, "Tidied."]}
+    case = {"files": {"/kept": "k"}, "inputs": {"decisions": decisions}}
+    _, answer = run([task("general-purpose", "Tidy."), "Done."], case, others, **REVIEWED)
+    assert answer.files == {"/kept": "k", "/new": "n"}
+
+
+def test_a_graph_of_the_users_own_is_judged_from_its_state(project):
+    project.write(
+        "own.py",
+        """
+        from deepagents import create_deep_agent
+        from eval_pipeline_tests.behaviour.scripted_model import ScriptedModel
+        from langgraph.checkpoint.memory import InMemorySaver
+
+        def answer(request):
+            model = ScriptedModel(scripts=request.params)
+            graph = create_deep_agent(model, interrupt_on={"delete": True}, checkpointer=InMemorySaver())
+            return graph.invoke({"messages": [request.question]}, {"configurable": {"thread_id": "1"}})
+        """,
+    )
+    assertions = [{"interrupt_raised": "delete"}, {"file_equals": "/a", "text": "1"}, {"tool_not_called": "ls"}]
+    engine = {"type": "python", "target": "own:answer", "params": {"Go.": [write("/a", "1"), delete("/a")]}}
+    project.suite([{"question": "Go.", "assertions": assertions}], engines={"own": engine}, scorers=["assertions"])
+    assert project.evaluate()["results"][0]["status"] == "correct"
+
+
 @pytest.mark.parametrize("backend", [None, "office:disk"])
 def test_a_later_turn_has_the_messages_files_and_decisions_that_the_earlier_left(run, backend):
     earlier = {"Begin.": [write("/n", "1") + PAY, "Begun."]}
@@ -166,6 +214,15 @@ def test_a_case_can_have_a_backend_with_a_shell(run, project):
     assert answer.files == {"/in.txt": "text", "/out.txt": "text", "/.cfg/b": "a\n", "/.env": "c\n"}
     assert answer.metadata["files_left_out"] == ["/blob"]
     assert not list(project.folder.glob("box*"))
+
+
+def test_a_sandbox_is_read_back_through_its_shell(run, project):
+    work = project.folder / "work"
+    case = {"files": {f"{work}/in.txt": "text", f"{work}/old.txt": ""}}
+    steps = [call("execute", command=f"cd {work}; mkdir a; cp in.txt a/.out; rm old.txt; echo b > a/b"), "Done."]
+    _, answer = run(steps, case, backend="office:Sandbox", backend_folder=str(work))
+    assert answer.files == {f"{work}/in.txt": "text", f"{work}/a/.out": "text", f"{work}/a/b": "b\n"}
+    assert "files_left_out" not in answer.metadata
 
 
 def test_only_the_backend_folder_is_read_back(run):

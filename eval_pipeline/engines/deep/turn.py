@@ -25,7 +25,6 @@ class _Ration(BaseCallbackHandler):
     """Stops an agent that loops. A recursion limit alone would not, since each subagent keeps its own of 9,999."""
 
     raise_error = True
-    run_inline = True
 
     def __init__(self, calls: int) -> None:
         self._calls, self._made = calls, itertools.count(1)
@@ -58,6 +57,7 @@ class Turn:
         self._usage = UsageMetadataCallbackHandler()
         # The latest state of each graph: the main agent's under (), and each subagent's under its own namespace.
         self._states: dict[tuple[str, ...], dict[str, Any]] = {(): {}}
+        self._unreported: set[tuple[str, ...]] = set()
 
     async def run(self, graph: Any, max_model_calls: int, *, in_memory: bool) -> None:
         """Ends when the agent does, or at a pause for which no decision is left."""
@@ -82,7 +82,7 @@ class Turn:
         finally:
             graph.checkpointer.delete_thread(thread_id)
         if in_memory:
-            self.files = {path: file["content"] for path, file in self._states[()].get("files", {}).items()}
+            self.files = self._files_in_memory()
 
     @property
     def end(self) -> Thread:
@@ -101,12 +101,25 @@ class Turn:
 
     async def _advance(self, graph: Any, given: Any, config: dict[str, Any]) -> dict[str, Any]:
         """Returns what the graph paused for, by the interrupt's id."""
-        paused = {}
+        paused: dict[str, Any] = {}
         async for place, state in graph.astream(given, config, stream_mode="values", subgraphs=True, durability="exit"):
             paused |= {interrupt.id: interrupt.value for interrupt in state.get(_PAUSED, ())}
-            if "messages" in state:
-                self._states[place] = state
+            if "messages" not in state:
+                continue
+            if place:
+                self._unreported.add(place)
+            elif len(state["messages"]) != len(self._states[()].get("messages", ())):
+                self._unreported.clear()
+            self._states[place] = state
         return paused
+
+    def _files_in_memory(self) -> dict[str, str]:
+        """A subagent's writes reach the main agent with its report, so at a pause they have to be added."""
+        before = _files(self._states[()])
+        files = dict(before)
+        for own in (_files(self._states[place]) for place in sorted(self._unreported)):
+            files |= {path: text for path, text in own.items() if before.get(path) != text}
+        return files
 
     def _review(self, paused: dict[str, Any]) -> "Command[Any] | None":
         replies = {}
@@ -130,6 +143,10 @@ class Turn:
                 # Going on to a later decision could approve the very call that this one was to stop.
                 return self._decisions.pop(position).on(action) if decision.type in choices else None
         return None
+
+
+def _files(state: dict[str, Any]) -> dict[str, str]:
+    return {path: file["content"] for path, file in state.get("files", {}).items()}
 
 
 def _subagent(messages: list[Any]) -> dict[str, Any]:
