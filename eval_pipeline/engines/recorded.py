@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, ValidationError
 from eval_pipeline.engines.base import Engine
 from eval_pipeline.engines.replies import completed
 from eval_pipeline.files.problems import first_problem
-from eval_pipeline.files.records import Record, field_name, parse_json, read_records
+from eval_pipeline.files.records import Record, field_name, parse_json, read_records, typed_number
 from eval_pipeline.files.text import read_text
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.attempt import Attempt
@@ -20,6 +20,8 @@ from eval_pipeline.model.score import Status
 from eval_pipeline.model.settings import SuitePath
 
 _BIRD_SEPARATOR = "\t----- bird -----\t"
+_FIGURES = {"latency_seconds": False, "cost": False, "input_tokens": True, "output_tokens": True, "tool_calls": True}
+_CONTENT = ("text", "sql", "rows", "messages", "files", "diff", "clarification", "unanswerable", "failure")
 _STRUCTURED = ("rows", "columns", "messages", "files")
 
 
@@ -80,8 +82,8 @@ class RecordedEngine(Engine):
             if key in lines:
                 raise InputError(f"{self.path}, {place}: duplicate id '{line.id}', already answered at {places[key]}")
             lines[key], places[key] = line, place
-        if not lines:
-            raise InputError(f"{self.path}: holds no answers")
+        if all(line.model_fields_set.isdisjoint(_CONTENT) and not line.metadata for line in lines.values()):
+            raise InputError(f"{self.path}: holds no answers; each record needs its `sql`, `text` or `rows`")
         return lines
 
 
@@ -121,6 +123,9 @@ def _read_line(record: Any, where: str) -> _Line:
             fields[name] = str(fields[name])
     if not isinstance(fields.get("metadata"), dict):
         fields.pop("metadata", None)
+    for name, whole in _FIGURES.items():
+        if isinstance(value := fields.get(name), str | float):
+            fields[name] = typed_number(str(value), whole=whole and isinstance(value, str))
     for name in _STRUCTURED:
         if isinstance(fields.get(name), str):
             fields[name] = parse_json(fields[name], f"{where}, {name}")

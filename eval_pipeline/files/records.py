@@ -18,6 +18,8 @@ Record = tuple[str, Any]
 """Where a record stands in its file, such as `line 7`, and the record."""
 
 _HEADER_SEARCH_ROWS = 50
+_SEVERAL_LINES = re.compile(r"\s*+\{[^\r\n]*\}\s*?[\r\n]\s*+\{")
+_NO_DOCUMENT = re.compile(r"\s*+(?!\[|\{\s*?[\r\n])")
 _JSON = json.JSONDecoder(parse_float=WrittenFloat)
 
 
@@ -25,6 +27,16 @@ _JSON = json.JSONDecoder(parse_float=WrittenFloat)
 def field_name(heading: str) -> str:
     """`Gold SQL`, `gold-sql` and `goldSql` all name `gold_sql`."""
     return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", heading.strip()).lower()
+
+
+def typed_number(text: str, *, whole: bool) -> str | None:
+    """A number as spreadsheets write it, in the form that Python reads. What is ambiguous is left to be refused."""
+    text = text.strip()
+    if text.lower() in ("nan", "na", "n/a", "#n/a", "null", "none", "-"):
+        return None
+    if whole:
+        return re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([,.'\s])\d{3}(\1\d{3})*", text) else text
+    return text.replace(",", ".") if re.fullmatch(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+", text) else text
 
 
 def read_records(path: Path, key_field: str, text_fields: Collection[str] = ()) -> Iterator[Record]:
@@ -45,15 +57,16 @@ def parse_json(text: str, source: object, first_line: int = 1) -> Any:
         raise InputError(f"{source}, line {first_line}: is nested too deeply, or holds too long a number") from None
 
 
-def _json_lines(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[Record]:
+def _json(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[Record]:
+    """One document, or one on each line. Tools write both under either extension."""
+    text = read_text(path)
+    if not (_SEVERAL_LINES if path.suffix.lower() == ".json" else _NO_DOCUMENT).match(text):
+        yield from _items(parse_json(text, path), path, key_field, lambda keys: f"item {keys[-1]!r}")
+        return
     # Only CR and LF end a line: str.splitlines would also cut at separators that JSON strings may hold.
-    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.isspace():
             yield f"line {number}", parse_json(line.rstrip(), path, number)
-
-
-def _json(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[Record]:
-    return _items(parse_json(read_text(path), path), path, key_field, lambda keys: f"item {keys[-1]!r}")
 
 
 def _yaml(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[Record]:
@@ -170,8 +183,8 @@ def _table(rows: Iterable[tuple[str, list[str]]], path: Path, key_field: str) ->
 
 
 _READERS: dict[str, Callable[[Path, str, Collection[str]], Iterator[Record]]] = {
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
+    ".jsonl": _json,
+    ".ndjson": _json,
     ".json": _json,
     ".yaml": _yaml,
     ".yml": _yaml,

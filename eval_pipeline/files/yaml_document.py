@@ -11,6 +11,7 @@ from eval_pipeline.files.text import MAX_NESTING, WrittenFloat
 from eval_pipeline.model.errors import InputError
 
 MAX_ALIASED_VALUES = 10_000_000
+_BLANKS = {"\t": "perhaps a tab", "\xa0": "perhaps a no-break space"}
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -80,7 +81,10 @@ def parse_yaml(text: str, source: object, text_keys: Collection[str] = ()) -> Ya
         return YamlDocument(root and loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}, line {line}: {error.problem} {error.context or ''}".rstrip()) from None
+        near = "".join(text.split("\n")[max(0, line - 2) : line])
+        hints = [f"({name} stands where a space should)" for blank, name in _BLANKS.items() if blank in near]
+        words = filter(None, (error.problem, error.context, *hints))
+        raise InputError(f"{source}, line {line}: {' '.join(words)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: is not valid YAML: {' '.join(str(error).split())}") from None
 

@@ -60,7 +60,7 @@ class ReportOptions(Settings):
 class SuiteFile(Automation):
     """A dataset, the engines to ask, the scorers that judge them, and the gate."""
 
-    name: Identifier
+    name: Annotated[str, StringConstraints(pattern=r"^\w[\w .-]*$", max_length=100)]
     description: str | None = None
     dataset: Annotated[
         list[Source],

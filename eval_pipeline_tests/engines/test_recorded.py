@@ -10,7 +10,9 @@ def replay(project, name, content):
     cases = [{"id": n, "question": "?", "gold_sql": f"SELECT {n}", "database": "shop"} for n in range(3)]
     project.write(name, content)
     project.suite(
-        cases, warehouse=project.sqlite("CREATE TABLE t (x)"), engines={"new": {"type": "recorded", "path": name}}
+        cases,
+        warehouse=project.sqlite("CREATE TABLE IF NOT EXISTS t (x)"),
+        engines={"new": {"type": "recorded", "path": name}},
     )
     return project.evaluate()
 
@@ -57,3 +59,21 @@ def test_each_cell_of_a_matrix_replays_its_own_file(project):
         "new[model=a]": 1,
         "new[model=b]": 0,
     }
+
+
+def test_figures_as_a_spreadsheet_writes_them(project):
+    report = replay(
+        project, "a.csv", "id;sql;latency_seconds;input_tokens\n0;x;1,25;1.000\n1;x;0,125;1 200\n2;x;NaN;7\n"
+    )
+    assert [(it["latency_seconds"], it["input_tokens"]) for it in report["results"]] == [
+        (1.25, 1000),
+        (0.125, 1200),
+        (None, 7),
+    ]
+    with pytest.raises(InputError, match="line 2: latency_seconds must be a valid number"):
+        replay(project, "a.csv", "id;sql;latency_seconds\n0;x;1,250\n")
+
+
+def test_answers_under_another_name_are_not_taken_for_silence(project):
+    with pytest.raises(InputError, match="each record needs its `sql`"):
+        replay(project, "a.jsonl", [{"id": 0, "prediction": "SELECT 0"}])

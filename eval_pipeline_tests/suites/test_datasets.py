@@ -47,6 +47,8 @@ def read(project, name, content=None, **source):
         ("c.jsonl", "\r\n\r\n".join(map(json.dumps, RECORDS))),
         ("c.json", json.dumps(RECORDS).replace('"1.10"', "1.10")),
         ("c.json", json.dumps({"version": 2, "cases": RECORDS}, ensure_ascii=False).encode("utf-8-sig")),
+        ("c.json", "\n".join(map(json.dumps, RECORDS))),
+        ("c.jsonl", json.dumps(RECORDS, indent=2)),
         ("c.yaml", YAML),
         ("c.csv", CSV),
         ("C.CSV", CSV.encode("cp1252")),

@@ -76,6 +76,7 @@ def refusal(project, *options):
         ("params: {name: new}", f"matrix: {{a: {list(range(40))}, b: {list(range(40))}}}", "more than 1,000 cells"),
         ("[exact]", "[" * 101 + "]" * 101, "nested more than 100 levels"),
         ("[exact]", "[" * 100_000, "suite.yaml, line 3: "),
+        ("  old:", "\told:", "a tab stands where a space should"),
         ("gate:", BOMB + "gate:", "aliases expand to more than"),
         ("[exact]", "&self [*self]", "inside its own anchor"),
         ("[exact]", "!!python/object/apply:os.getcwd []", "could not determine a constructor"),
