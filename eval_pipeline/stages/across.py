@@ -107,4 +107,9 @@ def _caveats(first: Entry, second: Entry) -> list[str]:
         caveats.append("The scorers differ. `report --rescore` puts stored answers under today's.")
     if first.plan.warehouse != second.plan.warehouse:
         caveats.append("The warehouse settings differ.")
-    return caveats + [f"Evaluation {it.id} did not finish." for it in (first, second) if it.state != "finished"]
+    for entry in (first, second):
+        if entry.state != "finished" or entry.verdict is None:
+            caveats.append(f"Evaluation {entry.id} did not finish.")
+        elif any(check.name == "early_stop" and not check.passed for check in entry.verdict.checks):
+            caveats.append(f"Evaluation {entry.id} stopped early, so its scores lean against its candidate.")
+    return caveats

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
-from eval_pipeline.model.answer import Answer
+from eval_pipeline.model.answer import Answer, Count
 from eval_pipeline.model.plan import Plan
 from eval_pipeline.model.score import COUNTED, Status
 from eval_pipeline.model.verdict import Verdict
@@ -13,7 +13,6 @@ FORMAT: Final = 1
 MANIFEST = "evaluation.json"
 CASES = "cases.jsonl"
 
-Count = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0)]
 Moment = Annotated[float, Field(ge=0, lt=10**11)]
 # An id becomes part of file names.
