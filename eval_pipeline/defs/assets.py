@@ -45,7 +45,7 @@ def build_assets(session: Session, keys: Keys, shards: Sequence[dg.AssetsDefinit
             compute_gold(evaluation)
             return materialised(keys.gold, evaluation, metadata.of_gold(evaluation))
 
-    @asset(keys.scores, [keys.gold, *keys.answers.values()])
+    @asset(keys.scores, list(keys.answers.values()))
     def scores(context: dg.AssetExecutionContext) -> Result:
         """A status, a score and a reason for every answer."""
         with session.step(context.run) as evaluation:

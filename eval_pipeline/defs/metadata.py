@@ -91,7 +91,7 @@ def of_comparison(report: Report) -> Metadata:
 def of_report(report: Report, *, with_html: bool) -> Metadata:
     """Drawing the HTML report takes a second or more, which a command spends only when it is asked to."""
     command = f"eval-pipeline report {report.suite_argument} --evaluation {report.evaluation_id} --out report.html"
-    shown: Metadata = {"report": dg.MetadataValue.md(to_markdown(report)), "write_html_with": command}
+    shown: Metadata = {"report": dg.MetadataValue.md(to_markdown(report, folded=False)), "write_html_with": command}
     if with_html:
         report.save(path := home() / "reports" / f"{report.evaluation_id}.html")
         shown["html"] = dg.MetadataValue.path(path)

@@ -28,7 +28,8 @@ def markdown_table(table: Table) -> str:
     return f"{grid}\n\n{escape(table.note)}".strip()
 
 
-def to_markdown(report: Report) -> str:
+def to_markdown(report: Report, *, folded: bool = True) -> str:
+    """The lesser tables are `folded` away with HTML, which GitHub shows and Dagster does not."""
     gate = report.gate
     decided = f": {VERDICT_WORDS[gate.verdict]}" if gate.checks else ""
     parts = [f"# {escape(report.suite)}{decided}", f"{escape(gate.summary)} Evaluation `{report.evaluation_id}`."]
@@ -46,7 +47,7 @@ def to_markdown(report: Report) -> str:
     for table in sorted(tables(report), key=lambda table: table.name not in _UNFOLDED):
         title, grid = escape(table.title), markdown_table(table)
         part = f"<details><summary>{title}</summary>\n\n{grid}\n\n</details>"
-        if table.name in _UNFOLDED:
+        if table.name in _UNFOLDED or not folded:
             part = f"## {title}\n\n{grid}"
         fits = sum(map(len, parts)) + len(part) < MOST_CHARACTERS
         parts.append(part if fits else f"{title}: too long for this page, and in the JSON report.")

@@ -48,7 +48,7 @@ def test_the_graph_explains_itself(project):
     answers = {"answers_old", "answers_new", "answers_grid_n_1", "answers_grid_n_2"}
     assert set(specs) == {"cases", "gold", *answers, "scores", "comparison", "report", "verdict", "rollout"}
     assert all(spec.description for spec in specs.values())
-    assert {dep.asset_key.path[-1] for dep in specs["scores"].deps} == {"gold", *answers}
+    assert {dep.asset_key.path[-1] for dep in specs["scores"].deps} == answers
     checks = [spec for check in definitions.asset_checks for spec in check.check_specs]
     assert [it.name for it in checks] == ["expectations", "score", "latency", "release", "size", "coverage", "baseline"]
     assert all(it.blocking and it.description for it in checks)
