@@ -133,6 +133,7 @@ class _Tick:
         last = self._runs({tags.TRIGGER: "gold"}, 1)
         if last and time.time() - last[0].create_timestamp.timestamp() < DAY_SECONDS:
             return None
+        triggers.refresh_gold(self.suite, self.store)
         # What a run that broke for good has tried is not tried again before the next day.
         if self.unjudged and time.time() - self.unjudged.create_timestamp.timestamp() < DAY_SECONDS:
             tried = self._evaluation(self.unjudged)

@@ -17,6 +17,7 @@ ROUNDS = 4
 """How often answers from a cached, older version are asked for again."""
 
 _CASES_AT_ONCE = 500
+_DISCARDED = "discarded"
 # An agent's clock may differ from ours.
 _SKEW_SECONDS = 300
 
@@ -54,7 +55,6 @@ class _Inquiry:
         self.needed = to_confirm(self.plan)
         self.sources = {name: it for name, it in sources_of(self.plan).items() if it.confirm is not False}
         self.replies: dict[tuple[str, int], _Reply] = {}
-        self.discarded: list[Attempt] = []
 
     def conclude(self) -> Confirmation:
         if self.sources or self.traceable:
@@ -150,7 +150,7 @@ class _Inquiry:
     def _ask_again(self, attempts: list[Attempt]) -> None:
         evaluation = self.evaluation
         evaluation.store.discard_attempts(evaluation.id, attempts)
-        self.discarded += attempts
+        evaluation.store.set_note(evaluation.id, _DISCARDED, self._with_discarded(attempts))
         for attempt in attempts:
             del self.replies[attempt.case_id, attempt.repeat]
         again = Evaluation(afresh(evaluation.suite), evaluation.store, evaluation.entry, evaluation.cases)
@@ -163,10 +163,15 @@ class _Inquiry:
     def _affordable(self, again: list[Attempt]) -> bool:
         evaluation, budget = self.evaluation, self.evaluation.suite.settings.budget
         stored = evaluation.store.attempts(evaluation.id, evaluation.plan.engines, bodies=False)
-        paid = [*(it for it in (*stored, *self.discarded) if not it.origin), *again]
-        costs = (evaluation.plan.engines[it.engine].cost(it.cost, it.input_tokens, it.output_tokens) for it in paid)
-        spent = ((sum(it.calls for it in paid), budget.calls), (sum(filter(None, costs)), budget.cost))
+        spent = zip(self._with_discarded([*stored, *again]), (budget.calls, budget.cost), strict=True)
         return all(limit is None or total <= limit for total, limit in spent)
+
+    def _with_discarded(self, attempts: list[Attempt]) -> tuple[int, float]:
+        """The calls and the cost of these, and of all that were discarded before."""
+        engines, paid = self.evaluation.plan.engines, [it for it in attempts if not it.origin]
+        calls, cost = self.evaluation.store.notes(self.evaluation.id).get(_DISCARDED, (0, 0))
+        costs = (engines[it.engine].cost(it.cost, it.input_tokens, it.output_tokens) for it in paid)
+        return calls + sum(it.calls for it in paid), cost + sum(filter(None, costs))
 
     def _still_pinned(self) -> bool:
         """Once the label has moved on, asking again would only bring its new version."""

@@ -135,8 +135,8 @@ def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None
         return (
             f"is stale: its answers are {age / 3600:,.0f} hours old, past the rollout's max_age. Run the suite again."
         )
-    if in_doubt(evaluation.store, entry, gate.candidate):
-        return f"does not confirm which prompt versions {gate.candidate} used"
+    if doubted := [name for name in gate.engines if in_doubt(evaluation.store, entry, name)]:
+        return f"does not confirm which prompt versions {doubted[0]} used"
     if later := _later_failure(evaluation, gate.candidate, enough):
         return f"is superseded by evaluation {later}, which did not say go"
     evidence = Evidence.of(Evaluation(suite, evaluation.store, entry, evaluation.cases), gate)

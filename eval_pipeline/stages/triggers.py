@@ -3,6 +3,7 @@
 What has been evaluated is read from the store, so nothing is missed or repeated when a sensor loses its cursor.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,7 @@ from eval_pipeline.tracking.prompts import Pins
 Prompts = dict[str, dict[str, Prompt]]
 """By engine, then by name."""
 
+DATASET_SECONDS = 600
 _GOLD = {"question", "database", "gold_sql", "expected", "assertions", "expect", "task"}
 
 
@@ -96,6 +98,22 @@ def evaluated_prompts(entry: Entry) -> Prompts:
 def state_of(prompts: Prompts) -> str:
     """The text is part of it: a Langfuse prompt keeps its version when one that it embeds changes."""
     return digest_of({engine: {name: vars(it) for name, it in own.items()} for engine, own in prompts.items() if own})
+
+
+def refresh_gold(suite: Suite, store: Store) -> None:
+    """Reads the datasets that a service keeps, but not at every look: these requests count against a rate limit.
+
+    Traces bring no trusted gold until they are reviewed, so they are read only if they never were.
+    """
+    from eval_pipeline.stages.ingest import ingest_source
+
+    subject = f"{suite.name}/sensor"
+    due = time.time() - store.notes(subject).get("datasets read", 0) >= DATASET_SECONDS
+    for source in suite.settings.traces:
+        if (source.dataset and due) or not source.file(suite.name).exists():
+            ingest_source(suite, source, store)
+    if due:
+        store.set_note(subject, "datasets read", time.time())
 
 
 def gold_added(suite: Suite, store: Store, since: Entry | None) -> int:

@@ -109,11 +109,7 @@ class Publish(Settings):
     @classmethod
     def _names_alone(cls, value: object) -> object:
         """A service that is named with no options is still named."""
-        if isinstance(value, str | list):
-            return {str(name): {} for name in ([value] if isinstance(value, str) else value)}
-        if isinstance(value, dict):
-            return {name: {} if it is None or it is True else it for name, it in value.items() if it is not False}
-        return value
+        return {name: {} if it is None else it for name, it in value.items()} if isinstance(value, dict) else value
 
 
 class Notify(Settings):

@@ -41,7 +41,7 @@ def test_a_label_that_goes_v1_v2_v1_gives_three_evaluations_and_releases_only_v1
         project,
         agent,
         sensors={"prompts": True, "every": "2s", "retry_after": "0s"},
-        publish="langfuse",
+        publish={"langfuse": {}},
         notify={"webhook": webhook.address},
         rollout={"auto": True, "prompt_label": "production", "env_file": "agent.env"},
     )

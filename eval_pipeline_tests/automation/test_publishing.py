@@ -40,7 +40,7 @@ def publish(project, *options):
 
 
 def test_each_trace_gets_one_score_however_often_it_is_published(project, langfuse):
-    with_warehouse(project, langfuse=langfuse.settings, publish="langfuse")
+    with_warehouse(project, langfuse=langfuse.settings, publish={"langfuse": {}})
     project.evaluate()
     expected = [("deep.execution_accuracy", "right", 1), ("deep.execution_accuracy", "wrong", 0)]
     assert [(it["name"], it["metadata"]["case_id"], it["value"]) for it in langfuse.scores.values()] == expected
@@ -107,7 +107,7 @@ def test_a_langfuse_dataset_gets_a_linked_experiment_with_its_failed_items(proje
 def test_a_failed_publication_is_shown_leaves_the_verdict_and_is_retried(
     project, agent, langfuse, caplog, fault, shown
 ):
-    remote(project, agent, publish=["langfuse"])
+    remote(project, agent, publish={"langfuse": None})
     langfuse.fail(fault, "scores", times=None)
     assert project.evaluate()["gate"]["verdict"] == "go"
     assert shown in caplog.text
@@ -120,7 +120,7 @@ def test_a_failed_publication_is_shown_leaves_the_verdict_and_is_retried(
 
 
 def test_a_rate_limit_and_a_lost_reply_are_waited_out(project, agent, langfuse):
-    remote(project, agent, publish="langfuse", langfuse=langfuse.settings | {"retries": 2})
+    remote(project, agent, publish={"langfuse": {}}, langfuse=langfuse.settings | {"retries": 2})
     langfuse.fail(Reply(429, {}, {"Retry-After": "0"}), "scores")
     langfuse.fail(HANG_UP, "scores", handled=True)
     project.evaluate()
@@ -140,7 +140,7 @@ def test_one_rejected_score_does_not_hold_back_later_batches(project, langfuse):
 
 def test_a_no_go_is_published_and_told(project, agent, langfuse, webhook):
     langfuse.prompts["sales/agent"][0]["prompt"] = "miss 11"
-    remote(project, agent, publish="langfuse", notify={"webhook": webhook.address})
+    remote(project, agent, publish={"langfuse": {}}, notify={"webhook": webhook.address})
     run = project.run("--gate")
     assert (run.exit_code, len(langfuse.scores)) == (1, CASES)
     assert "Published to langfuse, new: 12 scores" in run.stdout
@@ -208,7 +208,7 @@ def test_changed_gold_updates_its_example_and_text_is_sent_when_no_warehouse_is_
 @pytest.mark.parametrize("fault", [401, 429, HANG_UP])
 @pytest.mark.parametrize("place", ["info", "examples$", "runs", "feedback"])
 def test_langsmith_loses_nothing_to_a_fault(project, langsmith, caplog, fault, place):
-    scripted.alone(project, 3, langsmith=langsmith.settings, publish="langsmith")
+    scripted.alone(project, 3, langsmith=langsmith.settings, publish={"langsmith": {}})
     langsmith.fail(fault, place, times=None, handled=fault is HANG_UP)
     project.evaluate()
     assert "NOT published to langsmith, new: LangSmith at" in caplog.text

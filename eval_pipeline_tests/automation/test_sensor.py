@@ -102,7 +102,7 @@ def test_what_a_suite_declares_is_running_and_nothing_else_exists(project):
         ({"rollout": {"auto": True}}, "needs a `gate`"),
         ({"rollout": {"prompt_label": "latest"}}, "cannot be 'latest'"),
         ({"notify": {"webhook": "hooks.example.com/x"}}, "notify.webhook must be a URL"),
-        ({"publish": "langfus"}, "publish"),
+        ({"publish": {"langfus": {}}}, "did you mean"),
         ({"publish": {"langfuse": {"score_name": "{model}"}}}, "must hold {scorer}"),
     ],
 )
@@ -222,6 +222,20 @@ def test_trusted_gold_runs_the_suite_at_most_daily(project, daemon, later):
     assert daemon.settle() == []
     later(25)
     assert isinstance(daemon.tick(), dg.RunRequest)
+
+
+def test_gold_that_is_added_in_langfuse_is_seen_without_reading_it_at_every_look(project, daemon, langfuse, later):
+    langfuse.add_item("golden", "a", {"question": "One?"}, {"sql": "SELECT 1"})
+    source = {"type": "langfuse", "dataset": "golden"}
+    keys = {"warehouse": project.sqlite("CREATE TABLE t (a)"), "langfuse": langfuse.settings, "traces": [source]}
+    scripted.alone(project, dataset=[], sensors={"gold": True}, **keys)
+    project.evaluate()
+    daemon = daemon()
+    assert daemon.settle() == []
+    langfuse.add_item("golden", "b", {"question": "Two?"}, {"sql": "SELECT 2"})
+    assert daemon.settle() == []
+    later(0.2)
+    assert daemon.tick().tags[tags.TRIGGER] == "gold"
 
 
 def test_sensor_runs_reuse_unchanged_engines_and_nightly_runs_reuse_nothing(project, daemon):

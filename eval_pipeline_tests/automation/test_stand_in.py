@@ -30,7 +30,7 @@ def exchanges(project, agent, langfuse):
     """Each request of a whole loop, with its operation and the reply."""
     agent.tells = "trace"
     langfuse.add_prompt("chat", [{"role": "system", "content": "Hello", "type": "chatmessage"}], "production")
-    remote(project, agent, publish="langfuse", rollout={"prompt_label": "production"})
+    remote(project, agent, publish={"langfuse": {}}, rollout={"prompt_label": "production"})
     suite = yaml.safe_load(project.path.read_text())
     suite["engines"]["old"]["prompts"] = {"system": {"langfuse": "chat"}}
     project.path.write_text(yaml.safe_dump(suite))
