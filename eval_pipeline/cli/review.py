@@ -181,7 +181,8 @@ def _show(candidate: "Candidate", heading: bool = True) -> None:
         _say(sql, "cyan")
         if (result := results.get(sql)) is not None:
             rows = [["NULL" if it is None else str(it)[:200] for it in row] for row in result.preview(_ROWS_SHOWN)]
-            print_table(Console(), Table("", list(result.columns), rows, text_columns=len(result.columns)))
+            header, numbered = ["#", *result.columns], [[str(at), *row] for at, row in enumerate(rows, 1)]
+            print_table(Console(), Table("", header, numbered, text_columns=len(header)))
             _say(f"{len(result):,} row{'s' * (len(result) != 1)}")
     if gold and gold.reason:
         _say(gold.reason, "red")

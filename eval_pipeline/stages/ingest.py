@@ -29,6 +29,8 @@ from eval_pipeline.tracking.traces.trace import Span, Trace
 from eval_pipeline.tracking.traces.turns import turn_of
 
 FIRST_READING_SECONDS = 30 * 86400
+MAX_TURNS = 1000
+"""Each turn's case holds those before it, so a thread's cases grow with the square of its length."""
 NO_QUESTION = "held no question"
 
 
@@ -117,10 +119,12 @@ def _ingest(rows: Iterable[Span | Item], out: Path, options: Ingestion, answered
                     record = _record(case_of(row, keep_addresses=options.keep_addresses), options)
                     cases.put(cases.get(record["id"]) or record)
             for trace in _selected(map(Trace, spans.groups()), options, answered, live, tally):
-                if turn := turn_of(trace):
-                    maker.add(trace, turn)
-                else:
+                if (turn := turn_of(trace)) is None:
                     tally.skipped[NO_QUESTION] += 1
+                elif len(turn.earlier) >= MAX_TURNS:
+                    tally.skipped[f"had more than {MAX_TURNS:,} turns"] += 1
+                else:
+                    maker.add(trace, turn)
             maker.merge_into(cases)
         except RecursionError:
             raise InputError(f"{out}: nothing was added, because a trace is nested too deeply") from None

@@ -19,6 +19,7 @@ _MOMENT = TypeAdapter(datetime)
 _HOLDERS = ("observations", "scores", "child_runs", "data", "runs", "items", "traces", "examples", "post", "patch")
 _LANGSMITH = frozenset({"run_type", "inputs", "outputs", "dotted_order", "parent_run_id"})
 _RUN_TOGETHER = {it.replace("_", ""): it for it in ("trace_id", "parent_observation_id", "start_time", "end_time")}
+_OF_SPANS = frozenset({"start_time", "end_time", "run_type", "operation", "dotted_order", "parent_run_id", "run_id"})
 _KINDS: dict[str, Kind] = {"generation": "model", "llm": "model", "tool": "tool"}
 _TOOL_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 
@@ -45,17 +46,18 @@ def read_row(record: Any, where: str) -> Iterator[Span | Item]:
     if isinstance(row.get("trace"), Mapping):
         held.insert(0, row["trace"])
     identity = first(row, "id", "run_id")
-    timed = "start_time" in row or "end_time" in row or "run_type" in row or "operation" in row
-    if not timed and ("expected_output" in row or "dataset_id" in row or "inputs" in row):
+    # A run must never pass for a dataset's example, whose outputs are trusted.
+    is_span = not _OF_SPANS.isdisjoint(row) or {"inputs", "trace_id"} <= row.keys()
+    if not is_span and ("expected_output" in row or "dataset_id" in row or "inputs" in row):
         if str(row.get("status")).upper() != "ARCHIVED":
             yield _item(row)
-    elif not timed and "name" in row and ("value" in row or "string_value" in row):
+    elif not is_span and "name" in row and ("value" in row or "string_value" in row):
         yield from _score(row)
-    elif not timed and (messages := as_list(row.get("messages") or as_mapping(row.get("values")).get("messages"))):
+    elif not is_span and (messages := as_list(row.get("messages") or as_mapping(row.get("values")).get("messages"))):
         thread = str(first(row, "thread_id", "id") or digest_of(messages[:2]))
         yield Span(thread, thread, "trace", output={"messages": messages}, thread=thread)
-    elif identity and (timed or not row.keys().isdisjoint(("timestamp", "input", "output"))):
-        span = _span(record, row, str(identity), timed, where)
+    elif identity and (is_span or not row.keys().isdisjoint(("timestamp", "input", "output"))):
+        span = _span(record, row, str(identity), is_span, where)
         yield span
         inherited = {"trace_id": span.trace_id} | ({"parent_run_id": span.id} if "child_runs" in row else {})
         held = [inherited | {key: value for key, value in it.items() if value is not None} for it in held]
@@ -74,15 +76,15 @@ def _name(key: str) -> str:
 def _moment(value: Any) -> float:
     """Seconds since the epoch. Both services mean UTC by a time with no zone."""
     parsed = _MOMENT.validate_python(value.strip() if isinstance(value, str) else value)
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC).timestamp()
 
 
-def _span(record: Mapping[str, Any], row: dict[str, Any], identity: str, timed: bool, where: str) -> Span:
+def _span(record: Mapping[str, Any], row: dict[str, Any], identity: str, is_span: bool, where: str) -> Span:
     def time(*keys: str) -> float | None:
         value = first(row, *keys)
         try:
             return None if value is None else _moment(value)
-        except ValidationError:
+        except (ValidationError, OverflowError):
             problem = f"the time '{str(value)[:40]}' is not in ISO 8601, as 2026-03-01T09:30:00Z is"
             raise InputError(f"{where}: {problem}; use the file as it was exported") from None
 
@@ -104,7 +106,7 @@ def _span(record: Mapping[str, Any], row: dict[str, Any], identity: str, timed: 
     return Span(
         trace_id=str(trace_id).strip(),
         id=identity.strip(),
-        kind=kind if timed or stated else "trace",
+        kind=kind if is_span or stated else "trace",
         parent=None if parent is None else str(parent).strip(),
         is_root=str(first(row, "is_root_observation", "is_root")).lower() == "true",
         name=str(tool or row.get("name", "")),

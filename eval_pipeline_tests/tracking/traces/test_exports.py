@@ -151,6 +151,17 @@ def test_tokens_that_an_outer_span_repeats_count_once(project):
     assert (case["input_tokens"], case["output_tokens"]) == (200, 10)
 
 
+def test_a_dataset_s_example_is_trusted_and_a_run_that_looks_like_one_is_not(project):
+    rows = [{"id": name, "inputs": {"question": name}, "outputs": {"sql": SQL}} for name in ("example", "run")]
+    cases = ingest(project, [rows[0], rows[1] | {"trace_id": "run"}])
+    assert [case["gold_source"] for case in cases] == ["langsmith_dataset", "agent_run_unverified"]
+
+
+def test_a_thread_past_the_limit_is_counted_and_skipped(project):
+    path = project.write("long.jsonl", [{"messages": [("user", "Again."), ("ai", "Yes.")] * 1001}])
+    assert "1 had more than 1,000 turns" in project.cli("ingest", path, "--out", project.folder / "out.jsonl").stdout
+
+
 def test_an_empty_download_is_bad_input(project):
     result = project.cli("ingest", project.write("empty.json", ""), "--out", project.folder / "out.jsonl")
     assert (result.exit_code, "holds no traces" in result.stderr) == (2, True)
@@ -172,6 +183,7 @@ def test_a_download_without_inputs_says_so(project):
         ("cases.jsonl", as_lines([{"id": "a", "question": "Why?"}]), "line 1: is not a Langfuse trace"),
         ("numbers.json", "[1]", "item 1, line 1: is not a trace"),
         ("dates.csv", as_csv([ROWS[0] | {"startTime": "01/02/2026 09:30"}]), "line 2: the time '01/02/2026 09:30'"),
+        ("zero.jsonl", as_lines([ROWS[0] | {"startTime": "0001-01-01T00:00+10:00"}]), "line 1: the time"),
         ("deep.json", "[" * 100_000, "deep.json, item 1"),
         ("deep.jsonl", '{"a":' * 100_000, "nested too deeply"),
         ("absent.json", None, "absent.json: cannot be read"),
