@@ -26,6 +26,7 @@ from eval_pipeline.cli import (
     ui,
 )
 from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.model.home import home
 from eval_pipeline.reports.text import printable
 
 
@@ -62,6 +63,8 @@ for _name, _group in (("release", release.app), ("langsmith", langsmith.app), ("
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # An agent that changes the working directory must not move our state.
+    os.environ["EVAL_PIPELINE_HOME"] = str(home())
     status: Any = 0
     try:
         app()

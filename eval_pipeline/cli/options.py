@@ -8,7 +8,9 @@ import typer
 SuiteFile = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's YAML file.", show_default=False)]
 Out = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="Also write the report here, in the format of the extension. Repeatable."),
+    typer.Option(
+        metavar="FILE", help="Also write the report here: .html, .md, .json, .xml, .csv or .parquet. Repeatable."
+    ),
 ]
 Engines = Annotated[
     list[str] | None,

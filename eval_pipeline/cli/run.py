@@ -51,7 +51,8 @@ def run(
     from eval_pipeline.stages.planning import Selection
     from eval_pipeline.store.store import Store
 
-    for path in out or ():
+    out = [path.absolute() for path in out or ()]
+    for path in out:
         require_writable(path)
     selection = Selection(tuple(engine or ()), tuple(tag or ()), limit)
     with notifying_failure(loaded, unless=dry_run or selection != Selection()), Store() as store:
@@ -61,7 +62,7 @@ def run(
         evaluation = _begin(loaded, store, selection, resume)
         error = _materialise(evaluation, release)
         if evaluation.entry.verdict:
-            show(evaluation, out or ())
+            show(evaluation, out)
             show_aftermath(evaluation)
         if error:
             raise error

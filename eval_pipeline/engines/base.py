@@ -101,6 +101,10 @@ class Engine(Settings):
     def uses_warehouse(self) -> bool:
         return False
 
+    def runs_async_code(self, folder: Path) -> bool:
+        """Whether its calls run the user's coroutines. Such engines share one event loop, and others get their own."""
+        return False
+
     def sources(self, folder: Path) -> list[Path]:
         """The local files whose content shapes the answers."""
         return []
@@ -112,5 +116,5 @@ class Engine(Settings):
         """Raises InputError for a case whose inputs, given by its id, the engine cannot use."""
 
     def connect(self, surroundings: Surroundings) -> AbstractAsyncContextManager[Call]:
-        """Sets up what calls share. Entering and leaving happen in one task, on the engine's own event loop."""
+        """Sets up what calls share. Entering and leaving happen in one task, on the engine's event loop."""
         raise NotImplementedError

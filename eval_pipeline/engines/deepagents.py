@@ -55,6 +55,9 @@ class DeepAgentsEngine(Agent, Engine):
     def has_model(self, params: Mapping[str, Any]) -> bool:
         return bool(self.model_factory or params.get("model", self.model))
 
+    def runs_async_code(self, folder: Path) -> bool:
+        return True
+
     def sources(self, folder: Path) -> list[Path]:
         targets = [*self.targets(), *self.case_may_use, *filter(None, [self.model_factory])]
         return sorted({path for target in targets for path in source_files(target, folder).values()})

@@ -28,6 +28,12 @@ class PythonEngine(Engine):
     def uses_warehouse(self) -> bool:
         return self.warehouse
 
+    def runs_async_code(self, folder: Path) -> bool:
+        # A plain function runs on threads. Anything else may hand back something to await.
+        function = load_function(self.target, folder)
+        is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+        return is_async or not inspect.isfunction(function)
+
     def sources(self, folder: Path) -> list[Path]:
         return list(source_files(self.target, folder).values())
 

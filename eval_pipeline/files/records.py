@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
+from zipfile import ZipFile
 
 from eval_pipeline.files.text import MAX_FILE_BYTES, WrittenFloat, read_bytes, read_text
 from eval_pipeline.files.yaml_document import parse_yaml
@@ -124,6 +125,7 @@ def _xlsx(path: Path, key_field: str, text_fields: Collection[str]) -> Iterator[
 
     data = read_bytes(path)
     try:
+        _require_room(sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()))
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = {sheet.title: [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()] for sheet in book}
     except Exception as error:
@@ -153,10 +155,19 @@ def _parquet(path: Path, key_field: str, text_fields: Collection[str]) -> Iterat
     import pyarrow.parquet as pq
 
     try:
-        rows = pq.read_table(pa.BufferReader(read_bytes(path))).to_pylist(maps_as_pydicts="strict")
-    except (pa.ArrowException, OSError, KeyError) as error:
+        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        # Repeated values take next to no room in the file, and some in memory.
+        _require_room(sum(group.total_byte_size + 100 * group.num_rows for group in groups))
+        rows = file.read().to_pylist(maps_as_pydicts="strict")
+    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
         raise InputError(f"{path}: is not a readable Parquet file ({error})") from None
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _require_room(unpacked_bytes: int) -> None:
+    if unpacked_bytes > MAX_FILE_BYTES:
+        raise ValueError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 1024**2:,} MB")
 
 
 def _is_header(row: Sequence[str], key_field: str) -> bool:

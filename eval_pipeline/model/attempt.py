@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.score import Status
 from eval_pipeline.model.secrets import redact, redact_content
@@ -17,6 +19,12 @@ def storable(reason: str) -> str:
     if not reason:
         return reason
     return redact(reason)[:MAX_REASON_CHARACTERS].replace("\0", " ").encode(errors="replace").decode()
+
+
+def require_readable(body: bytes) -> None:
+    """Pydantic writes JSON that is nested deeper, or has longer numbers, than it will read. Raises ValueError."""
+    if len(body) > 400:
+        from_json(body)
 
 
 @dataclass(slots=True)
@@ -48,6 +56,7 @@ class Attempt:
         self.tool_calls, self.cost = answer.tool_calls, answer.cost
         try:
             body = redact_content(answer.model_dump_json(exclude_none=True, fallback=_plain)).encode()
+            require_readable(body)
         except ValueError as error:
             self.fail(Status.ERROR, f"the answer cannot be written as JSON: {error}")
             return

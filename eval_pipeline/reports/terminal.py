@@ -89,7 +89,7 @@ def print_case(console: Console, view: CaseView) -> None:
                 for row in block.rows
             ]
             header = [name or " " for name in block.columns or ()]
-            print_table(console, Table(block.title, header, rows, text_columns=len(header) + 1))
+            print_table(console, Table(block.title, header, rows, text_columns=len(header)))
 
     case = view.case
     console.print(plain(f"Case {case.id}" + f" ({', '.join(case.tags)})" * bool(case.tags), "bold"))
@@ -120,7 +120,7 @@ def print_case(console: Console, view: CaseView) -> None:
 
 def _fitted(table: Table, width: int) -> Iterator[Table]:
     """A table of figures goes on below itself, rather than squeeze its figures."""
-    if table.text_columns > 1 or not table.rows:
+    if table.text_columns > 1 or len(table.header) == 1 or not table.rows:
         yield table
         return
     widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -36,7 +37,9 @@ class PythonScorer(Scorer):
         def judge(case: Case, answer: Answer) -> Score:
             score = function(case, answer)
             if inspect.iscoroutine(score):
-                score = asyncio.run(score)
+                # On a thread, since a notebook's own loop is running on this one.
+                with ThreadPoolExecutor(1) as thread:
+                    score = thread.submit(asyncio.run, score).result()
             if isinstance(score, Score):
                 return score
             if not hasattr(score, "__float__"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from eval_pipeline.engines.recorded import RecordedEngine
 from eval_pipeline.files.text import read_bytes
 from eval_pipeline.model.answer import OWN_THREAD, Request
-from eval_pipeline.model.attempt import Attempt
+from eval_pipeline.model.attempt import Attempt, require_readable
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest, digest_of
 from eval_pipeline.model.errors import InputError
@@ -43,7 +43,7 @@ class Draft:
 
     @classmethod
     def of(cls, suite: Suite, cells: list[Cell], cases: list[Case], dataset: list[Case], partial: list[str]) -> "Draft":
-        bodies = [_body(case) for case in cases]
+        bodies = [_body(case, suite) for case in cases]
         return cls(plan_of(suite, cells, digest(b"\n".join(bodies)), partial), cases, bodies, dataset)
 
 
@@ -143,11 +143,12 @@ def price_of(suite: Suite, cell: Cell) -> Price | None:
     return prices.get(cell.name) or prices.get(str(model)) or prices.get(cell.family)
 
 
-def _body(case: Case) -> bytes:
+def _body(case: Case, suite: Suite) -> bytes:
     try:
-        return case.__pydantic_serializer__.to_json(case, exclude_defaults=True)
+        require_readable(body := case.__pydantic_serializer__.to_json(case, exclude_defaults=True))
     except ValueError as error:
-        raise InputError(f"case '{case.id}' cannot be stored: {error}") from None
+        raise InputError(f"{suite.path}: case '{case.id}' is nested too deeply, or is not JSON: {error}") from None
+    return body
 
 
 def _select_cases(dataset: list[Case], selection: Selection, suite: Suite) -> list[Case]:

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.sql.extraction import sql_of
@@ -104,3 +106,10 @@ def test_long_repetitive_text_finishes(unit):
     for opening in ("", "So: ", "SELECT 1;"):
         text = opening + unit * (200_000 // len(unit))
         assert (sql_of(Answer(text=text)) or "") in text
+
+
+@given(st.lists(st.sampled_from(["```", "sql", "\n", " ", ";", "'", '"', "--", "/*", "(", "SELECT", "WITH", "a", "é"])))
+@settings(derandomize=True, max_examples=500, deadline=None)
+def test_any_text_gives_a_part_of_itself_or_nothing(pieces):
+    text = "".join(pieces)
+    assert (sql_of(Answer(text=text)) or "") in text

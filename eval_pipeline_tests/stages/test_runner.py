@@ -158,6 +158,47 @@ def test_engines_run_side_by_side(project):
     assert statuses(report, "old") == statuses(report, "new") == ["correct"] * 3
 
 
+def test_async_engines_can_share_a_client_also_from_one_evaluation_to_the_next(project):
+    source = """
+        pool = asyncio.Semaphore(1)
+        async def answer(request):
+            async with pool:
+                return await asyncio.sleep(0.001, 'yes')
+    """
+    agent(project, source, options={"matrix": {"model": ["a", "b"]}}, timeout_seconds=10)
+    for _ in range(2):
+        assert {result["status"] for result in project.evaluate()["results"]} == {"correct"}
+
+
+def test_an_engine_that_blocks_the_loop_costs_another_no_answer(project):
+    source = """
+        async def stuck(request):
+            time.sleep(600 if request.case_id in '01' else 0)
+            return 'yes'
+        async def answer(request):
+            return await asyncio.sleep(0.05, 'yes')
+    """
+    agent(project, source)
+    targets = {"old": "agent:stuck", "new": "agent:answer"}
+    project.suite(engines={name: {"type": "python", "target": it} for name, it in targets.items()}, timeout_seconds=1)
+    report = project.evaluate()
+    assert statuses(report, "old") == ["timeout", "timeout", "correct", "correct"]
+    assert statuses(report, "new") == ["correct"] * 4
+
+
+@pytest.mark.parametrize("depth", [220, 2000])
+def test_an_answer_that_is_nested_too_deeply_is_the_agents_error(project, depth):
+    source = f"""
+        def answer(request):
+            rows = []
+            for _ in range({depth} if request.case_id == '0' else 1):
+                rows = [rows]
+            return dict(text='yes', rows=rows)
+    """
+    agent(project, source, 2)
+    assert statuses(project.evaluate()) == ["error", "correct"]
+
+
 def test_an_engine_that_refuses_everything_stops_early_and_can_be_resumed(project):
     alone(project, 200, {"down": range(200)}, concurrency=2)
     run = project.run()

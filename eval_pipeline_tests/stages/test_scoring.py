@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from scipy import stats
 
@@ -38,6 +40,17 @@ def test_how_scorers_combine(project, panel, status, score):
     (result,) = project.evaluate()["results"]
     assert (result["status"], result["score"]) == (status, score)
     assert set(result["scores"]) == set(panel) - {"broken", "silent", "wild", "nan"}
+
+
+def test_async_scorers_work_where_a_loop_is_running_as_in_a_notebook(project):
+    project.write("scoring.py", SCORERS)
+    scorers = [{"type": "python", "target": "scoring:later"}]
+    project.suite([cases(1)[0] | {"answer": "yes"}], scorers=scorers, engines={"new": {"type": "recorded"}})
+
+    async def cell():
+        return project.evaluate()
+
+    assert statuses(asyncio.run(cell())) == ["correct"]
 
 
 def test_gold_that_fails_is_charged_to_no_engine_and_costs_no_call(project):

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from functools import partial
+from weakref import WeakSet
 
 from eval_pipeline.engines.base import AgentError, Call, Surroundings
 from eval_pipeline.engines.faults import innermost
@@ -19,7 +20,7 @@ from eval_pipeline.model.score import Status
 from eval_pipeline.stages.answering.budget import Purse
 from eval_pipeline.stages.answering.caller import Caller, Job, OverdueError
 from eval_pipeline.stages.answering.conversation import UnscriptedError, converse
-from eval_pipeline.stages.answering.loop import GRACE_SECONDS, LoopThread
+from eval_pipeline.stages.answering.loop import LoopThread, Stay
 from eval_pipeline.stages.answering.workspaces import in_workspace
 from eval_pipeline.stages.planning import request_for
 from eval_pipeline.suites.matrix import Cell
@@ -28,6 +29,8 @@ _BLOCKED_AFTER_SECONDS = 0.5
 _SECONDS_TO_CONNECT = 60
 _REFUSALS_AT_START = 5
 _REFUSALS_LATER = 10
+# A loop that none of these blocks is blocked by a task of the agent's own, which cannot be traced to a case.
+_ALL_WORKERS: "WeakSet[asyncio.Task[None]]" = WeakSet()
 
 
 class Lane:
@@ -45,12 +48,12 @@ class Lane:
         self.abandoned_calls = False
         self._cell, self._plan, self._surroundings, self._purse = cell, plan, surroundings, purse
         self._waiting = deque((case, repeat, False) for case, repeat in jobs)
+        self._shares_loop = cell.engine.runs_async_code(surroundings.folder)
         self._caller = Caller(cell.engine, plan.timeout_seconds)
         self._active: set[Job] = set()
         self._lock = threading.RLock()
         self._refusals, self._reached = 0, False
-        self._threads: list[LoopThread] = []
-        self._blocked_threads: set[LoopThread] = set()
+        self._stays: list[Stay] = []
         self._call: Call | None = None
         self._workers: set[asyncio.Task[None]] = set()
         self._began = 0.0
@@ -63,22 +66,25 @@ class Lane:
 
     def start(self) -> None:
         self._call, self._workers, self._began, self._expiry_asked = None, set(), time.monotonic(), None
-        self._threads.append(LoopThread(self._serve))
-        self._threads[-1].start()
+        self._stays.append(Stay(LoopThread.shared() if self._shares_loop else LoopThread(), self._serve))
+        self._stays[-1].begin()
 
     def watch(self) -> None:
-        now = time.monotonic()
+        now, stay = time.monotonic(), self._stays[-1]
+        if stay.thread.blocked and not self.finished:
+            self._leave_blocked_loop()
+            return
         if self._call is None and now - self._began > max(self._plan.timeout_seconds, _SECONDS_TO_CONNECT):
             self._stop(f"it did not start within {now - self._began:.0f} s")
         if not (overdue := self._overdue()):
             return
         self.abandoned_calls = True
         for job in overdue:
-            if job.task and job.task.get_loop() is not self._threads[-1].loop:
+            if not stay.holds(job.task):
                 self._time_out(job)
         if (asked := self._expiry_asked) is None:
             self._expiry_asked = now
-            self._threads[-1].soon(self._expire, self._threads[-1])
+            stay.thread.soon(self._expire, stay)
         elif now - asked > _BLOCKED_AFTER_SECONDS:
             self._leave_blocked_loop()
 
@@ -89,23 +95,24 @@ class Lane:
             self._waiting.clear()
             for job in list(self._active):
                 self._close(job)
-        for thread in self._threads:
-            thread.cancel()
+        for stay in self._stays:
+            stay.cancel()
 
     def join(self) -> None:
-        for thread in self._threads:
-            thread.join(0 if thread in self._blocked_threads else GRACE_SECONDS)
+        for stay in self._stays:
+            stay.join()
 
-    async def _serve(self, thread: LoopThread) -> None:
+    async def _serve(self, stay: Stay) -> None:
         workers = self._workers
         try:
             async with AsyncExitStack() as stack:
                 connect = self._cell.engine.connect
-                self._call = await self._caller.patiently(
-                    lambda: stack.enter_async_context(connect(self._surroundings))
-                )
+                call = await self._caller.patiently(lambda: stack.enter_async_context(connect(self._surroundings)))
+                if stay is not self._stays[-1]:
+                    return
+                self._call = call
                 for _ in range(min(self._surroundings.concurrency, len(self._waiting))):
-                    self._add_worker(thread)
+                    self._add_worker(stay)
                 try:
                     await asyncio.Future()
                 finally:
@@ -116,14 +123,15 @@ class Lane:
         except Exception as error:
             self._stop(f"it could not be reached: {_describe(error)}")
 
-    def _add_worker(self, thread: LoopThread) -> None:
+    def _add_worker(self, stay: Stay) -> None:
         assert self._call
-        worker = asyncio.create_task(self._work(thread, self._call))
+        worker = asyncio.create_task(self._work(stay, self._call))
         self._workers.add(worker)
+        _ALL_WORKERS.add(worker)
         worker.add_done_callback(self._workers.discard)
 
-    async def _work(self, thread: LoopThread, call: Call) -> None:
-        while job := self._take(thread):
+    async def _work(self, stay: Stay, call: Call) -> None:
+        while job := self._take(stay):
             request = request_for(job.case, job.repeat, self._cell, self._plan)
             work = partial(converse, partial(self._caller.ask, call, job), job.case)
             try:
@@ -140,9 +148,9 @@ class Lane:
                 return
             await asyncio.sleep(0)
 
-    def _take(self, thread: LoopThread) -> Job | None:
+    def _take(self, stay: Stay) -> Job | None:
         with self._lock:
-            if not self._waiting or self.stop_cause or thread is not self._threads[-1]:
+            if not self._waiting or self.stop_cause or stay is not self._stays[-1]:
                 return None
             job = Job(*self._waiting[0], task=asyncio.current_task())
             self.stop_cause = self._purse.reserve(job.most_calls)
@@ -216,30 +224,30 @@ class Lane:
         with self._lock:
             return [job for job in self._active if (began := job.call_began) is not None and began < deadline]
 
-    def _expire(self, thread: LoopThread) -> None:
-        if thread is not self._threads[-1]:
+    def _expire(self, stay: Stay) -> None:
+        if stay is not self._stays[-1]:
             return
         self._expiry_asked = None
         for job in self._overdue():
-            if job.task and job.task.get_loop() is thread.loop and self._time_out(job):
+            if job.task and stay.holds(job.task) and self._time_out(job):
                 job.task.cancel()
-                self._add_worker(thread)
+                self._add_worker(stay)
 
     def _leave_blocked_loop(self) -> None:
         """The call that blocks the loop is charged for it. Those that it held up are made again, on a new loop."""
-        thread = self._threads[-1]
-        blocker = thread.running_task()
+        stay = self._stays[-1]
+        stay.thread.blocked = True
+        blocker = asyncio.current_task(stay.thread.loop)
         with self._lock:
-            for job in [job for job in self._active if job.task and job.task.get_loop() is thread.loop]:
+            for job in [job for job in self._active if stay.holds(job.task)]:
                 if job.task is blocker:
                     continue
-                if job.moved and job.call_began is not None and blocker not in self._workers:
+                if job.moved and job.call_began is not None and blocker not in _ALL_WORKERS:
                     self._time_out(job)
                 else:
                     self._close(job)
                     self._purse.settle(job.most_calls - job.calls, None)
                     self._waiting.appendleft((job.case, job.repeat, True))
-            self._blocked_threads.add(thread)
             self.start()
 
 

@@ -1,52 +1,81 @@
-"""An event loop on a thread of its own, where one engine's workers run."""
+"""Event loops on threads of their own, where engines' workers run."""
 
 import asyncio
 import contextlib
 import threading
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, ClassVar
 
 from eval_pipeline.engines.threads import UnboundedExecutor
 
-GRACE_SECONDS = 5
+_GRACE_SECONDS = 5
 
 
 class LoopThread:
-    """Each engine has its own, so that one that blocks its loop cannot add to another's latency.
+    """The thread is a daemon, so that an agent that never yields cannot keep the process from exiting."""
 
-    The thread is a daemon, so that an agent that never yields cannot keep the process from exiting.
-    """
+    _shared: ClassVar["LoopThread | None"] = None
 
-    def __init__(self, main: Callable[["LoopThread"], Awaitable[None]]) -> None:
+    def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
-        self._executor = UnboundedExecutor()
-        self.loop.set_default_executor(self._executor)
-        self._main = asyncio.ensure_future(main(self), loop=self.loop)
+        self.loop.set_default_executor(UnboundedExecutor())
+        self.blocked = False
+        self._closing = False
         self._thread = threading.Thread(target=self._run, daemon=True)
-
-    def start(self) -> None:
         self._thread.start()
+
+    @classmethod
+    def shared(cls) -> "LoopThread":
+        """For users' async code, whose clients and locks live in modules and work on one loop only."""
+        if cls._shared is None or cls._shared.blocked or not cls._shared._thread.is_alive():
+            cls._shared = cls()
+        return cls._shared
 
     def soon(self, callback: Callable[..., Any], *arguments: Any) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self.loop.call_soon_threadsafe(callback, *arguments)
 
-    def cancel(self) -> None:
-        self.soon(self._main.cancel)
+    def release(self) -> None:
+        if self is not LoopThread._shared:
+            self.soon(self._close)
 
-    def running_task(self) -> "asyncio.Task[Any] | None":
-        return asyncio.current_task(self.loop)
-
-    def join(self, seconds: float) -> bool:
-        self._thread.join(seconds)
-        return not self._thread.is_alive()
+    def _close(self) -> None:
+        self._closing = True
+        self.loop.stop()
 
     def _run(self) -> None:
-        with contextlib.suppress(asyncio.CancelledError):
-            self.loop.run_until_complete(self._main)
+        while not self._closing:
+            # A task that an agent started can raise these through the loop.
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
         if leftovers := asyncio.all_tasks(self.loop):
             for task in leftovers:
                 task.cancel()
             self.loop.run_until_complete(asyncio.wait(leftovers, timeout=1))
-        self._executor.shutdown()
         self.loop.close()
+
+
+class Stay:
+    """One engine's time on a loop."""
+
+    def __init__(self, thread: LoopThread, serve: Callable[["Stay"], Coroutine[Any, Any, None]]) -> None:
+        self.thread, self._serve = thread, serve
+        self._ended = threading.Event()
+
+    def begin(self) -> None:
+        def create() -> None:
+            self._task = asyncio.create_task(self._serve(self))
+            self._task.add_done_callback(lambda _: self._ended.set())
+
+        self.thread.soon(create)
+
+    def holds(self, task: "asyncio.Task[Any] | None") -> bool:
+        return task is not None and task.get_loop() is self.thread.loop
+
+    def cancel(self) -> None:
+        self.thread.soon(lambda: self._task.cancel())
+
+    def join(self) -> None:
+        if not self.thread.blocked and not self._ended.wait(_GRACE_SECONDS):
+            self.thread.blocked = True
+        self.thread.release()
