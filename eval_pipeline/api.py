@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from eval_pipeline.model.memory import rarely_collecting
 from eval_pipeline.reports.report import Report
 from eval_pipeline.stages import begin
 from eval_pipeline.stages.ingest import ingest_traces
@@ -28,7 +29,7 @@ def evaluate(
     """
     loaded = suite if isinstance(suite, Suite) else load_suite(suite, engines=engines)
     selection = Selection(tuple(engines), tuple(tags), limit)
-    with Store() as store:
+    with rarely_collecting(), Store() as store:
         evaluation = begin.resume(loaded, store, selection) if resume else None
         if evaluation is None:
             ingest_traces(loaded, store)

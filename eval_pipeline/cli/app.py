@@ -27,6 +27,7 @@ from eval_pipeline.cli import (
 )
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.model.home import home
+from eval_pipeline.model.memory import rarely_collecting
 from eval_pipeline.reports.text import printable
 
 
@@ -67,7 +68,8 @@ def main() -> None:
     os.environ["EVAL_PIPELINE_HOME"] = str(home())
     status: Any = 0
     try:
-        app()
+        with rarely_collecting():
+            app()
     except SystemExit as stop:
         status = stop.code
     except Exception:

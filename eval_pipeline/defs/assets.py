@@ -28,7 +28,7 @@ def build_assets(session: Session, keys: Keys, shards: Sequence[dg.AssetsDefinit
     settings = session.suite.settings
 
     def asset(key: dg.AssetKey, deps: list[dg.AssetKey], **options: Any) -> Callable[[Any], dg.AssetsDefinition]:
-        return dg.asset(key=key, deps=deps, group_name=keys.group, **options)
+        return lambda body: dg.asset(body, key=key, deps=deps, group_name=keys.group, **options)
 
     sources = trace_assets(session, keys)
 

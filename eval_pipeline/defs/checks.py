@@ -25,7 +25,7 @@ def build_checks(session: Session, keys: Keys) -> list[dg.AssetChecksDefinition]
         rows = [
             [it.expectation, "passed" if it.passed else "FAILED", it.observed, ", ".join(it.cases)] for it in outcomes
         ]
-        shown = {
+        shown: metadata.Metadata = {
             "evaluation_id": evaluation.id,
             "outcomes": metadata.table(["expectation", "", "found", "cases"], rows),
         }

@@ -73,7 +73,7 @@ class RecordedEngine(Engine):
         plain = self.path.suffix.lower() in (".sql", ".txt")
         known = {case.id for case in dataset}
         lines: dict[tuple[str, int | None], _Line] = {}
-        places = {}
+        places: dict[tuple[str, int | None], str] = {}
         for place, record in _queries(self.path, dataset) if plain else read_records(self.path, "id", ("id", "text")):
             line = _read_line(record, f"{self.path}, {place}")
             key = line.id, line.repeat

@@ -19,18 +19,14 @@ def to_answer(reply: Any) -> Answer:
     if isinstance(reply, Answer):
         return completed(reply)
     if reply is None or isinstance(reply, str):
-        reply = {"text": reply}
+        return Answer(text=_whole(reply))
     if not isinstance(reply, Mapping):
         raise AgentError(f"the reply is a {type(reply).__name__}, and must be text, a mapping or an Answer")
-    # Half of a surrogate pair, as a cut-off stream leaves behind, must not cost the whole answer.
-    fields = {
-        key: value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
-        for key, value in reply.items()
-        if key in _FIELDS
-    }
-    if len(fields) < len(reply):
+    fields = {key: _whole(value) for key, value in reply.items() if key in _FIELDS}
+    if len(fields) < len(reply) or "metadata" in fields:
         others = {str(key): value for key, value in reply.items() if key not in _FIELDS}
-        fields["metadata"] = {**others, **(fields.get("metadata") or {})}
+        own = fields.get("metadata") or {}
+        fields["metadata"] = others | (own if isinstance(own, dict) else {"metadata": own})
     try:
         return completed(Answer.model_validate(fields))
     except ValidationError as error:
@@ -44,10 +40,15 @@ def completed(answer: Answer) -> Answer:
     messages = plain(answer.messages)
     turn = Trajectory.from_messages(messages).last_turn
     told = {
-        "text": turn.final_text and turn.final_text.encode(errors="replace").decode(),
+        "text": _whole(turn.final_text),
         "tool_calls": turn.tool_calls if turn.steps else None,
         "input_tokens": turn.input_tokens,
         "output_tokens": turn.output_tokens,
     }
     missing = {name: value for name, value in told.items() if getattr(answer, name) is None}
     return answer.model_copy(update={"messages": messages, **missing})
+
+
+def _whole(value: Any) -> Any:
+    """Half of a surrogate pair, as a cut-off stream leaves behind, must not cost the whole answer."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value

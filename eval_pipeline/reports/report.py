@@ -16,7 +16,7 @@ from eval_pipeline.stages.analysis import Analysis, analyse
 from eval_pipeline.stages.compare import Comparison, EngineSummary, compare_engines, summarise
 from eval_pipeline.stages.drift import drift
 from eval_pipeline.stages.evaluation import Evaluation, case_means
-from eval_pipeline.stats.paired import TIE
+from eval_pipeline.stats.summaries import TIE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,11 +1,16 @@
 """The answer's SQL gives the gold query's result."""
 
+import threading
+from collections import OrderedDict
 from typing import Literal
 
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.case import Case
-from eval_pipeline.model.score import Score
+from eval_pipeline.model.score import Score, Status
 from eval_pipeline.scorers.base import Bench, Judge, Scorer
+
+_REMEMBERED = 16
+_LARGEST_REMEMBERED = 1024**2
 
 
 class ExecutionAccuracy(Scorer):
@@ -26,7 +31,21 @@ class ExecutionAccuracy(Scorer):
         warehouse = bench.warehouse
         assert warehouse, "a suite with this scorer and no warehouse does not load"
 
+        # Engines and repeats often write the very same query, which need not run twice in a row.
+        recent: OrderedDict[object, Score] = OrderedDict()
+        lock = threading.Lock()
+
         def score(case: Case, answer: Answer) -> Score:
-            return judge(warehouse, bench.gold(case), answer, case.database, extra_columns=self.extra_columns)
+            key = case.database, case.gold_sql, answer.sql, answer.text
+            if answer.rows is None and (known := recent.get(key)):
+                return known
+            score = judge(warehouse, bench.gold(case), answer, case.database, extra_columns=self.extra_columns)
+            settled = score.value is not None and score.status is not Status.TIMEOUT
+            if answer.rows is None and settled and len(score.evidence or b"") < _LARGEST_REMEMBERED:
+                with lock:
+                    recent[key] = score
+                    if len(recent) > _REMEMBERED:
+                        recent.popitem(last=False)
+            return score
 
         return score

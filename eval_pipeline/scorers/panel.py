@@ -15,10 +15,13 @@ from eval_pipeline.scorers.expectation import Expectation
 
 def missing_gold(scorers: Sequence[Scorer], case: Case) -> str | None:
     """What a case lacks, when it has nothing for the scorers that decide to compare an answer with."""
-    deciding = [scorer for scorer in scorers if scorer.needs and scorer.role != "advisory"]
-    if case.expect or not deciding or any(scorer.applies(case) for scorer in deciding):
-        return None
-    return " or ".join(dict.fromkeys(str(scorer.needs) for scorer in deciding))
+    lacking = []
+    for scorer in scorers:
+        if scorer.needs and scorer.role != "advisory":
+            if case.expect or scorer.applies(case):
+                return None
+            lacking.append(scorer.needs)
+    return " or ".join(dict.fromkeys(lacking)) or None
 
 
 class Panel:
@@ -28,7 +31,7 @@ class Panel:
 
     def score(self, case: Case, answer: Answer, result: Result) -> None:
         """Fills in the result."""
-        judges = self._judges
+        judges = self._judges if case.expect else self._judges[1:]
         if case.expect == "unanswerable" or (case.expect and not case.replies):
             # Nothing more was asked of the agent, so there is nothing for other scorers to judge.
             judges = judges[:1]

@@ -1,8 +1,9 @@
 """Works out what an evaluation will do, and finds bad input before any engine is called."""
 
 import copy
+import itertools
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from eval_pipeline.engines.recorded import RecordedEngine
@@ -114,14 +115,20 @@ def prepare_engines(suite: Suite, drafted: Draft) -> list[Attempt]:
             continue
         suite.origin.require_variables("engines", cell.family)
         try:
-            cell.engine.prepare(suite.folder, request_for(drafted.cases[0], 0, cell, plan))
+            cell.engine.prepare(suite.folder, request_for(drafted.cases[0], 0, cell, plan, next(thread_ids())))
             cell.engine.prepare_cases(suite.folder, {case.id: case.inputs for case in drafted.cases})
         except InputError as error:
             raise suite.origin.error(("engines", cell.family), str(error)) from None
     return recorded
 
 
-def request_for(case: Case, repeat: int, cell: Cell, plan: EnginePlan) -> Request:
+def thread_ids() -> Iterator[str]:
+    """UUIDs that no other call of this function gives. Drawing each one afresh would take a system call."""
+    start = OWN_THREAD + str(uuid.uuid4())[len(OWN_THREAD) : -8]
+    return (f"{start}{number:08x}" for number in itertools.count())
+
+
+def request_for(case: Case, repeat: int, cell: Cell, plan: EnginePlan, thread_id: str) -> Request:
     """Everything in it is a copy, so that an agent cannot change what the next one sees."""
     params = cell.params
     return Request(
@@ -133,7 +140,7 @@ def request_for(case: Case, repeat: int, cell: Cell, plan: EnginePlan) -> Reques
         params=copy.deepcopy(params) if params else params,
         prompts={name: prompt.text for name, prompt in plan.prompts.items()},
         repeat=repeat,
-        thread_id=OWN_THREAD + str(uuid.uuid4())[len(OWN_THREAD) :],
+        thread_id=thread_id,
         interactive=bool(case.replies) or case.expect == "clarification",
     )
 

@@ -29,13 +29,12 @@ def score(evaluation: Evaluation, cases: list[Case] | None = None) -> None:
     scored = store.scored(evaluation.id)
     slots = [(engine, repeat) for engine in plan.engines for repeat in range(plan.repeats)]
 
-    def load_gold(case_id: str) -> "Gold":
-        from eval_pipeline.warehouses.gold import Gold
-
-        return Gold.from_bytes(store.gold_body(evaluation.id, case_id) or b"")
+    small_gold: dict[str, bytes] = {}
 
     with evaluation.exclusively(), open_warehouse(evaluation.suite) as warehouse:
-        gold_of = lru_cache(2 * warehouse.concurrency if warehouse else 1)(load_gold)
+        cached = lru_cache(2 * warehouse.concurrency if warehouse else 1)
+        decoded = cached(_decode_gold)
+        gold_of = cached(lambda case: decoded(small_gold.pop(case, None) or store.gold_body(evaluation.id, case)))
         bench = Bench(evaluation.suite.folder, warehouse, lambda case: gold_of(case.id), store.recall, store.memorise)
         panel, moments = Panel(settings.scorers, bench, settings.pass_mark), Moments(evaluation, warehouse)
 
@@ -64,11 +63,17 @@ def score(evaluation: Evaluation, cases: list[Case] | None = None) -> None:
 
         done = 0
         threads = max(scorer.threads(bench) for scorer in settings.scorers)
-        for batch in in_batches(score_case, _with_attempts(evaluation, chosen, len(slots)), threads):
+        for batch in in_batches(score_case, _with_attempts(evaluation, chosen, len(slots), small_gold), threads):
             store.add_results(evaluation.id, (result for results in batch for result in results))
             done += len(batch)
             evaluation.progress("scores", done, len(chosen))
     evaluation.refresh()
+
+
+def _decode_gold(body: bytes) -> "Gold":
+    from eval_pipeline.warehouses.gold import Gold
+
+    return Gold.from_bytes(body)
 
 
 def _unscorable(evaluation: Evaluation, case: Case) -> tuple[Status, str] | None:
@@ -86,7 +91,7 @@ def _unscorable(evaluation: Evaluation, case: Case) -> tuple[Status, str] | None
 
 
 def _with_attempts(
-    evaluation: Evaluation, chosen: list[Case], slots: int
+    evaluation: Evaluation, chosen: list[Case], slots: int, small_gold: dict[str, bytes]
 ) -> Iterator[tuple[Case, dict[tuple[str, int], Attempt]]]:
     step = max(1, _ATTEMPTS_IN_MEMORY // slots)
     for start in range(0, len(chosen), step):
@@ -94,4 +99,7 @@ def _with_attempts(
         attempts: dict[str, dict[tuple[str, int], Attempt]] = {case.id: {} for case in cases}
         for attempt in evaluation.store.attempts(evaluation.id, evaluation.plan.engines, attempts):
             attempts[attempt.case_id][attempt.engine, attempt.repeat] = attempt
+        small_gold.clear()
+        if evaluation.gold:
+            small_gold.update(evaluation.store.small_gold_bodies(evaluation.id, attempts))
         yield from ((case, attempts.pop(case.id)) for case in cases)

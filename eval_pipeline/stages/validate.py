@@ -47,6 +47,7 @@ def failure(suite: Suite, outcomes: list[Outcome]) -> InputError | None:
 def _run(suite: Suite, cases: list[Case]) -> list[Outcome]:
     import great_expectations as gx
     from great_expectations.data_context.types import base
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     config = base.DataContextConfig(
@@ -62,7 +63,7 @@ def _run(suite: Suite, cases: list[Case]) -> list[Outcome]:
         try:
             kind = arguments.pop("type")
             expectation = ExpectationConfiguration(type=kind, kwargs=arguments).to_domain_obj()
-        except (KeyError, ValueError, gx.exceptions.GreatExpectationsError) as error:
+        except (KeyError, ValueError, GreatExpectationsError) as error:
             cause = "it has no `type`" if isinstance(error, KeyError) else " ".join(str(error).split())
             raise suite.origin.error(("checks", "expectations"), f"has a bad entry, {title}: {cause}") from None
         outcomes.append(_outcome(title, batch.validate(expectation, result_format="SUMMARY"), cases))

@@ -107,6 +107,14 @@ class Store:
         rows = self.database.rows(_GOLD_BODY, evaluation=evaluation, case_id=case_id)
         return rows[0][0] if rows else None
 
+    def small_gold_bodies(self, evaluation: str, case_ids: Collection[str]) -> dict[str, bytes]:
+        """Those that are cheaper to fetch together than one by one."""
+        query = sa.select(gold.c.case_id, contents.c.body).join_from(
+            gold, contents, gold.c.content == contents.c.digest
+        )
+        query = query.where(gold.c.evaluation == evaluation, gold.c.case_id.in_(case_ids))
+        return dict(self.database.rows(query.where(sa.func.length(contents.c.body) < 32_768)))
+
     def add_attempts(self, evaluation: str, attempts: Iterable[Attempt]) -> None:
         with self._adding(answers) as (rows, keep):
             for it in attempts:

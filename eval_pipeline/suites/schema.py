@@ -73,7 +73,7 @@ class SuiteFile(Automation):
     engines: Annotated[dict[Identifier, WrittenEngine], Field(min_length=1)]
     scorers: Annotated[
         list[AnyScorer], Field(min_length=1), BeforeValidator(_typed, json_schema_input_type=list[str | AnyScorer])
-    ] = Field(default=["execution_accuracy"], validate_default=True)  # type: ignore[list-item]
+    ] = Field(default=["execution_accuracy"], validate_default=True)
     pass_mark: Annotated[float, Field(gt=0, le=1)] = 0.5
     """The score from which an answer is correct."""
     concurrency: Concurrency = 8

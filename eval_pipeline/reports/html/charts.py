@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -240,10 +241,10 @@ class _Drawer:
     def _legend_height(self) -> float:
         return 0.24 * -(-len(self.colours) // 2) * (len(self.colours) > 1)
 
-    def _with_legend(self, figure: Figure, handles: Sequence[object]) -> Figure:
+    def _with_legend(self, figure: Figure, handles: Sequence[Any]) -> Figure:
         if len(handles) > 1:
             labels = [one_line(self.report.short_names[name], 26) for name in self.colours]
-            figure.legend(handles, labels, loc="outside upper center", ncols=2, handlelength=1)  # type: ignore[arg-type]
+            figure.legend(handles, labels, loc="outside upper center", ncols=2, handlelength=1)
         return figure
 
     @staticmethod

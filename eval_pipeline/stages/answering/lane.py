@@ -22,7 +22,7 @@ from eval_pipeline.stages.answering.caller import Caller, Job, OverdueError
 from eval_pipeline.stages.answering.conversation import UnscriptedError, converse
 from eval_pipeline.stages.answering.loop import LoopThread, Stay
 from eval_pipeline.stages.answering.workspaces import in_workspace
-from eval_pipeline.stages.planning import request_for
+from eval_pipeline.stages.planning import request_for, thread_ids
 from eval_pipeline.suites.matrix import Cell
 
 _BLOCKED_AFTER_SECONDS = 0.5
@@ -131,8 +131,9 @@ class Lane:
         worker.add_done_callback(self._workers.discard)
 
     async def _work(self, stay: Stay, call: Call) -> None:
+        threads = thread_ids()
         while job := self._take(stay):
-            request = request_for(job.case, job.repeat, self._cell, self._plan)
+            request = request_for(job.case, job.repeat, self._cell, self._plan, next(threads))
             work = partial(converse, partial(self._caller.ask, call, job), job.case)
             try:
                 if (always := self._cell.engine.needs_workspace) or job.case.task:
