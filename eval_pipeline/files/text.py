@@ -33,9 +33,12 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    data = read_bytes(path, limit)
+    # Most files, and loading chardet would be a sixth of the time that a suite takes to load. UTF-16 has NULs.
+    if data.isascii() and b"\0" not in data:
+        return data.decode()
     import chardet
 
-    data = read_bytes(path, limit)
     guess = chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
     try:
         return data.decode(guess["encoding"] or "utf-8")

@@ -12,10 +12,15 @@ SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
 _PLAIN_WORD = re.compile(r"[A-Za-z_]{1,19}|.{1,7}|\d{1,11}")
 _known: list[str] = []
+_doubtful: set[str] = set()
 
 
-def remember(secret: str) -> None:
-    """Masks this value from now on, also in its URL-encoded forms."""
+def remember(secret: str, *, certain: bool = True) -> None:
+    """Masks this value from now on, also in its URL-encoded forms. If not `certain`, in messages only."""
+    if not certain and secret not in _known:
+        _doubtful.update((secret, quote(secret, safe=""), quote_plus(secret)))
+    elif certain:
+        _doubtful.discard(secret)
     if len(secret) >= 4 and secret not in _known:
         forms = {secret, quote(secret, safe=""), quote_plus(secret)}
         _known[:] = sorted({*_known, *forms}, key=len, reverse=True)
@@ -34,6 +39,6 @@ def redact_content(content: str) -> str:
     A password such as `analytics` is left alone here: masking it would rewrite right SQL into wrong SQL.
     """
     for secret in _known:
-        if secret in content and not _PLAIN_WORD.fullmatch(secret):
+        if secret in content and secret not in _doubtful and not _PLAIN_WORD.fullmatch(secret):
             content = content.replace(secret, MASK)
     return content

@@ -68,12 +68,13 @@ class Panel:
             result.reason = f"{scorer.label}: {score.reason or 'did not pass'}" if named else score.reason
 
         for scorer, score in scores:
+            passed = (score.value or 0) >= self._pass_mark if score.passed is None else score.passed
+            if scorer.role == "required" and score.value is not None and not passed:
+                return settle(Status.WRONG, 0.0, scorer, score)
+        # Only now, since nothing that a scorer failed to say could have saved an answer that fails a required one.
+        for scorer, score in scores:
             if score.value is None:
                 return settle(Status.SCORER_ERROR, None, scorer, score)
-        for scorer, score in scores:
-            passed = (score.value or 0) >= self._pass_mark if score.passed is None else score.passed
-            if scorer.role == "required" and not passed:
-                return settle(Status.WRONG, 0.0, scorer, score)
         graded = [pair for pair in scores if pair[0].role == "graded"]
         averaged = graded or scores
         mean = sum(scorer.weight * (score.value or 0) for scorer, score in averaged)

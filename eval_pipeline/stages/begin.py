@@ -7,7 +7,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.history import Entry
 from eval_pipeline.model.plan import Plan
-from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.evaluation import UNFINISHED, Evaluation
 from eval_pipeline.stages.planning import (
     EVERYTHING,
     Draft,
@@ -87,6 +87,7 @@ def begin_rescoring(source: Evaluation) -> Evaluation:
         raise InputError(f"{suite.path}: evaluation {source.id} asked none of the dataset's questions")
     partial = old.partial or ["new or changed cases"] * (len(cases) < len(dataset))
     partial = [*partial, *["imported answers"] * source.entry.imported]
+    partial += [UNFINISHED] * (source.entry.state != "finished")
     drafted = Draft.of(suite, [], cases, dataset, partial)
     prepare_scoring(suite, drafted.cases, keys=False)
     prices = {name: price_of(suite, cell) for name, cell in suite.cells.items()}

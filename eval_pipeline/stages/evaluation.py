@@ -16,6 +16,8 @@ from eval_pipeline.suites.suite import Suite
 if TYPE_CHECKING:
     from eval_pipeline.warehouses.base import Warehouse
 
+UNFINISHED = "the answers of an unfinished run"
+
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how much of it is done, and how much there is."""
 
@@ -25,6 +27,14 @@ def open_warehouse(suite: Suite) -> AbstractContextManager["Warehouse | None"]:
     if settings.warehouse is None:
         return nullcontext()
     return settings.warehouse.open(timeout_seconds=settings.query_timeout_seconds, max_rows=settings.max_rows)
+
+
+def answered_in(entries: list[Entry]) -> dict[str, Entry]:
+    """For each of a suite's evaluations, newest first, the one that asked the engines: itself, unless it rescored."""
+    origins: dict[str, Entry] = {}
+    for entry in reversed(entries):
+        origins[entry.id] = origins.get(entry.plan.rescored_from or "", entry)
+    return origins
 
 
 def case_means(results: Iterable[Result]) -> dict[str, float]:

@@ -14,7 +14,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest, digest_of
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.plan import EnginePlan, Plan, Price
-from eval_pipeline.suites.cases import load_cases
+from eval_pipeline.suites.cases import kept_cases, reviewed_cases
 from eval_pipeline.suites.matrix import Cell
 from eval_pipeline.suites.suite import Suite
 from eval_pipeline.tracking.prompts import Pins
@@ -40,7 +40,7 @@ class Draft:
     cases: list[Case]
     case_bodies: list[bytes]
     dataset: list[Case]
-    """All the cases, selected or not."""
+    """All the cases, also those that are not selected or were dropped in review."""
 
     @classmethod
     def of(cls, suite: Suite, cells: list[Cell], cases: list[Case], dataset: list[Case], partial: list[str]) -> "Draft":
@@ -50,7 +50,8 @@ class Draft:
 
 def draft(suite: Suite, selection: Selection = EVERYTHING) -> Draft:
     """Reads the cases and pins the prompts. It imports none of the user's code and needs none of their keys."""
-    dataset = load_cases(suite)
+    reviewed = reviewed_cases(suite)
+    dataset = kept_cases(suite, reviewed)
     for option, cause in suite.gate.unknown_names(dataset) if suite.gate else ():
         raise suite.origin.error(("gate", option), cause)
     cases, cells = _select_cases(dataset, selection, suite), _select_cells(suite, selection.engines)
@@ -63,7 +64,7 @@ def draft(suite: Suite, selection: Selection = EVERYTHING) -> Draft:
         )
         if narrowed
     ]
-    return Draft.of(suite, cells, cases, dataset, partial)
+    return Draft.of(suite, cells, cases, [case for case, _ in reviewed], partial)
 
 
 def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[str]) -> Plan:

@@ -11,7 +11,7 @@ from eval_pipeline.model.errors import RefusedError
 from eval_pipeline.model.history import Release
 from eval_pipeline.model.home import home
 from eval_pipeline.stages.actions import Actions
-from eval_pipeline.stages.evaluation import Evaluation
+from eval_pipeline.stages.evaluation import Evaluation, answered_in
 from eval_pipeline.stages.gate import weigh
 from eval_pipeline.stages.gating.evidence import Evidence
 from eval_pipeline.stages.gating.prompts import in_doubt
@@ -150,9 +150,13 @@ def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None
 
 def _later_failure(evaluation: Evaluation, candidate: str, enough: tuple[str, ...]) -> str | None:
     fingerprint = evaluation.plan.engines[candidate].fingerprint
-    for entry in evaluation.store.entries(evaluation.entry.suite, state="finished"):
-        if entry.id == evaluation.id:
-            break
+    entries = evaluation.store.entries(evaluation.entry.suite)
+    origins = answered_in(entries)
+    # Rescoring makes no answer newer, so what is later goes by the answers first.
+    own = origins[evaluation.id].created_at, evaluation.entry.created_at
+    for entry in entries:
+        if entry.state != "finished" or (origins[entry.id].created_at, entry.created_at) <= own:
+            continue
         verdict = entry.verdict
         engine = verdict and entry.plan.engines.get(verdict.candidate or "")
         if (

@@ -14,8 +14,12 @@ _TRACED = frozenset({"trace_id", "trace_ids", "source_trace_id", "source_run_id"
 
 def load_cases(suite: Suite) -> list[Case]:
     """It reads files only."""
+    return kept_cases(suite, reviewed_cases(suite))
+
+
+def kept_cases(suite: Suite, reviewed: list[tuple[Case, Review | None]]) -> list[Case]:
     cases = []
-    for case, review in reviewed_cases(suite):
+    for case, review in reviewed:
         if review is None or review.decision != "dropped":
             cases.append(_without_evidence(review.applied_to(case) if review else case))
     if not cases:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
+from eval_pipeline.model.digest import digest
 from eval_pipeline.model.secrets import MASK, SECRET_NAME, remember
 
 Keys = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_SECRET_HEADER = re.compile(r"(?i)auth|key|token|secret|cookie|sig|pass|session")
 _IN_URL = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&](?:[\w-]*(?i:key|token|secret|password|signature))=([^&\s]+)")
 
 
@@ -41,9 +43,13 @@ class Expansion:
             if value is None:
                 self.unset[keys] = name
                 return MASK
-            if SECRET_NAME.search(name) or "headers" in keys:
+            if SECRET_NAME.search(name) or ("headers" in keys and _SECRET_HEADER.search(f"{keys[-1]} {name}")):
                 remember(value)
                 return MASK if masked else value
+            if "headers" in keys:
+                # It may be a key, or a catalog that right SQL names and that makes this another engine.
+                remember(value, certain=False)
+                return f"{MASK}{digest(value.encode())[:6]}" if masked else value
             return value
 
         filled = _VARIABLE.sub(lambda found: fill(found, masked=False), text)

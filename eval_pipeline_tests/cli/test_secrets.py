@@ -1,3 +1,4 @@
+from eval_pipeline import evaluate
 from eval_pipeline_tests.standins.chat_endpoint import ChatEndpoint
 from eval_pipeline_tests.standins.server import Reply
 
@@ -59,3 +60,16 @@ def test_a_password_that_is_also_a_table_name_does_not_spoil_an_answer(project, 
     warehouse = project.sqlite("CREATE TABLE analytics (x); INSERT INTO analytics VALUES (7)")
     project.suite([case], warehouse=warehouse, engines={"new": {"type": "recorded"}})
     assert project.evaluate()["engines"]["new"]["accuracy"] == 1
+
+
+def test_a_header_that_names_a_catalog_spoils_no_answer_and_tells_engines_apart(project, monkeypatch):
+    case = {"id": 1, "question": "?", "expected": "FROM tpch_sf1.orders", "answer": "FROM tpch_sf1.orders"}
+    service = {"type": "http", "url": "http://127.0.0.1:9", "headers": {"X-Catalog": "${CATALOG}"}, "retries": 0}
+    project.suite([case], engines={"recorded": {"type": "recorded"}, "service": service})
+    fingerprints = set()
+    for catalog in ("tpch_sf1", "tpch_sf2"):
+        monkeypatch.setenv("CATALOG", catalog)
+        report = evaluate(project.path)
+        assert report.engines["recorded"].accuracy == 1
+        fingerprints.add(report.evaluation.plan.engines["service"].fingerprint)
+    assert len(fingerprints) == 2

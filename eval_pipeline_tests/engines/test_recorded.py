@@ -77,3 +77,9 @@ def test_figures_as_a_spreadsheet_writes_them(project):
 def test_answers_under_another_name_are_not_taken_for_silence(project):
     with pytest.raises(InputError, match="each record needs its `sql`"):
         replay(project, "a.jsonl", [{"id": 0, "prediction": "SELECT 0"}])
+
+
+def test_a_case_that_was_dropped_in_review_keeps_its_line(project):
+    replay(project, "a.sql", "SELECT 0\nSELECT 9\nSELECT 2\n")
+    assert project.cli("review", project.path, "--drop", "1").exit_code == 0
+    assert statuses(project.evaluate()) == ["correct", "correct"]

@@ -188,10 +188,35 @@ def test_a_release_on_other_scorers_is_compared_only_once_it_is_rescored(project
     contest(project)
     assert project.run("--release").exit_code == 0
     released = project.cli("release", "status", project.path).stdout.split()[6]
-    engines = {"old": engine("old"), "new": engine("new", version="2")}
-    contest(project, engines=engines, scorers=[{"type": "exact", "ignore_case": True}])
+    # The engine keeps its fingerprint and gets worse, as a remote one can. Its own new runs are no standard.
+    contest(
+        project, old={"wrong": range(21)}, new={"wrong": range(18)}, scorers=[{"type": "exact", "ignore_case": True}]
+    )
+    project.evaluate()
     report = project.evaluate()
     assert failed(report) == {"release": "inconclusive"}
     assert f"--rescore --evaluation {released}" in check(report, "release")["remedy"]
     project.cli("report", project.path, "--rescore", "--evaluation", released)
+    assert failed(project.evaluate()) == {"release": "no_go"}
+    act(project, old={}, new={})
     assert project.evaluate()["gate"]["verdict"] == "go"
+
+
+def test_on_new_questions_a_run_of_the_released_engine_stands_in(project):
+    contest(project)
+    assert project.run("--release").exit_code == 0
+    others = [case | {"question": "Something else?"} for case in cases(60)]
+    contest(project, engines={"old": engine("old"), "new": engine("new", version="2")})
+    project.write("cases.jsonl", others)
+    assert failed(project.evaluate()) == {"release": "inconclusive"}
+    contest(project, engines={"old": engine("new"), "new": engine("new", version="2")})
+    project.write("cases.jsonl", others)
+    assert project.evaluate()["gate"]["verdict"] == "go"
+
+
+def test_rescoring_does_not_finish_an_unfinished_run(project):
+    contest(project, 100, old={"wrong": range(10)}, budget={"calls": 197})
+    assert project.evaluate()["state"] == "stopped"
+    rescored = project.cli("report", project.path, "--rescore", "--gate")
+    assert rescored.exit_code == 1
+    assert "INCONCLUSIVE" in rescored.stdout

@@ -87,6 +87,8 @@ def test_a_go_that_a_later_failure_superseded_is_refused(project):
     act(project, old={}, new={"wrong": [1]})
     project.evaluate()
     assert "superseded" in refused(project, "--evaluation", good)
+    project.cli("report", project.path, "--rescore", "--evaluation", good)
+    assert "superseded" in refused(project)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def nan(case, answer): return float("nan")
         ({"later": "required", "no": "advisory", "broken": "advisory"}, "correct", 1),
         ({"little": "required"}, "wrong", 0),
         *(({name: "required", "yes": "graded"}, "scorer_error", None) for name in ("broken", "silent", "wild", "nan")),
+        ({"broken": "graded", "no": "required"}, "wrong", 0),
         ({"yes": "required", "broken": "graded"}, "scorer_error", None),
     ],
     ids=str,

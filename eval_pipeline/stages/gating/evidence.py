@@ -9,7 +9,7 @@ from eval_pipeline.model.history import Entry
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
 from eval_pipeline.model.verdict import Decision
-from eval_pipeline.stages.evaluation import Evaluation, case_means
+from eval_pipeline.stages.evaluation import UNFINISHED, Evaluation, answered_in, case_means
 from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.suites.gate import Gate
 
@@ -67,7 +67,8 @@ class Evidence:
     @property
     def falling_short(self) -> Decision:
         """Half a run that a budget or an outage cut short is no ground for saying that the candidate is worse."""
-        return "inconclusive" if self.gate.candidate in self.evaluation.entry.stops else "no_go"
+        entry = self.evaluation.entry
+        return "inconclusive" if self.gate.candidate in entry.stops or UNFINISHED in entry.plan.partial else "no_go"
 
     @cached_property
     def released(self) -> dict[str, float] | None:
@@ -88,22 +89,26 @@ class Evidence:
     def released_scores(self, engine: str, evaluation_id: str) -> dict[str, float] | None:
         """The released engine's stored scores on today's cases. None when too few can be compared.
 
-        After a change of scorers or cases, a later evaluation of the very same engine stands in for the release's own.
+        They are those of the release's own answers, rescored if the scorers or the gold have changed: a remote agent
+        may have got worse since under the same fingerprint. Only where the questions are new does another run stand in.
         """
-        evaluation = self.evaluation
-        (release,) = evaluation.store.entries(id=evaluation_id)
-        own = [(release, engine)] if release.plan.scoring == evaluation.plan.scoring else []
-        later = self.runs_of(release.plan.engines[engine].fingerprint)
-        for entry, name in (*own, *later):
+        evaluation, store = self.evaluation, self.evaluation.store
+        entries = store.entries(evaluation.entry.suite)
+        origins = answered_in(entries)
+        (release,) = (entry for entry in entries if entry.id == evaluation_id)
+        runs = [
+            (entry, engine)
+            for entry in entries
+            if origins[entry.id] is origins[release.id] and entry.plan.scoring == evaluation.plan.scoring
+            if entry.state != "running" or entry.id == evaluation.id
+        ]
+        asked = {(case.id, case.question) for case in store.cases(release.plan.snapshot) if not case.unverified}
+        still_asked = sum((case.id, case.question) in asked for case in evaluation.cases if case.id in self.trusted)
+        if 2 * still_asked < min(len(asked), len(self.trusted)):
+            runs, still_asked = list(self.runs_of(release.plan.engines[engine].fingerprint))[::-1], len(self.trusted)
+        for entry, name in runs:
             scores = case_means(self.on_todays_cases(entry, name))
-            shared = scores.keys() & self.trusted
-            if shared and 2 * len(shared) >= len(self.trusted):
-                return scores
-            if (
-                shared
-                and entry is release
-                and 2 * len(shared) >= len(case_means(evaluation.store.results(entry, name)))
-            ):
+            if (shared := scores.keys() & self.trusted) and 2 * len(shared) >= still_asked:
                 return scores
         return None
 
