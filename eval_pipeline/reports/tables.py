@@ -73,11 +73,7 @@ def engines(report: Report) -> Table:
         "reused answers": lambda it: figure(it.reused or None, "{:,}"),
     }
     figures |= {name: show for name, show in optional.items() if set(map(show, summaries)) != {UNMEASURED}}
-    # These two are given only where they are not zero, so their means say nothing.
-    if (
-        len(names := [it for it in _union(it.scores for it in summaries) if it not in ("no_code_yet", "files_skipped")])
-        > 1
-    ):
+    if len(names := _union(it.scores for it in summaries)) > 1:
         figures |= _each(names, lambda it, name: figure(it.scores.get(name), "{:.3f}"))
     return _by_engine("Engines", report, figures)
 

@@ -16,6 +16,8 @@ from eval_pipeline.stats.summaries import Interval, mean, percentile, proportion
 DIFFERENCES = (0.01, 0.02, 0.05, 0.1)
 # Past this, every pair would be more than a thousand comparisons.
 _MOST_ENGINES_IN_PAIRS = 45
+# The code quality scorer gives these beside `files_found`, and only where they are not zero.
+_ZERO_UNLESS_GIVEN = {"no_code_yet": 0.0, "files_skipped": 0.0}
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,6 @@ def _summary(results: list[Result], cases: dict[str, Case], rescored: bool) -> E
             tagged.setdefault(tag, []).append(result)
     unverified = {case_id for case_id, case in cases.items() if case.gold_source and case.unverified}
     latencies = sorted(result.latency_seconds for result in results if result.latency_seconds is not None)
-    names = dict.fromkeys(name for result in results for name in result.scores)
     failures = (result.cause or result.status.value for result in counted if result.status is not Status.CORRECT)
     interval = None
     if overall.accuracy is not None:
@@ -144,10 +145,17 @@ def _summary(results: list[Result], cases: dict[str, Case], rescored: bool) -> E
         avg_output_tokens=mean(result.output_tokens for result in results),
         avg_tool_calls=mean(result.tool_calls for result in results),
         avg_cost=mean(result.cost for result in results),
-        scores={name: mean(result.scores.get(name) for result in results) for name in names},
+        scores=_mean_scores(results),
         causes=dict(Counter(failures).most_common()),
         flags=dict(Counter(flag for result in results for flag in result.flags).most_common()),
         reused=0 if rescored else sum(result.origin is not None for result in results),
         trusted=Tally.of([it for it in results if it.case_id not in unverified]) if unverified else overall,
         unverified=Tally.of([result for result in results if result.case_id in unverified]),
     )
+
+
+def _mean_scores(results: list[Result]) -> dict[str, float | None]:
+    # The first operand sets the order of the names, and the last their values.
+    given = [it.scores | _ZERO_UNLESS_GIVEN | it.scores if "files_found" in it.scores else it.scores for it in results]
+    names = dict.fromkeys(name for scores in given for name in scores)
+    return {name: mean(scores.get(name) for scores in given) for name in names}

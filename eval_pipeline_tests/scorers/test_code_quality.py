@@ -72,6 +72,16 @@ def test_a_file_that_cannot_be_rebuilt_is_named_and_not_scored(project):
     assert "/unseen.py cannot be rebuilt whole" in beside["reason"]
 
 
+def test_an_engine_s_means_take_an_absent_count_as_zero(project):
+    work = [write("/a.py", CLEAN), write("/a.py", BARE), write("/a.txt", "text"), edit("/unseen.py", "a", "b")]
+    answers = [*({"messages": thread(step)} for step in work), {"failure": "error"}]
+    cases = [{"id": str(number), "question": "Go.", "answer": answer} for number, answer in enumerate(answers)]
+    for chosen, share in ((cases, 1 / 4), (cases[:2], 0)):
+        project.suite(chosen, engines={"traces": {"type": "recorded"}}, scorers=["code_quality"])
+        means = project.evaluate()["engines"]["traces"]["scores"]
+        assert (means["no_code_yet"], means["files_skipped"], means["no_bare_except"]) == (share, share, 1 / 2)
+
+
 def test_weights_and_limits_can_be_set(project):
     options = {"weights": {"has_docstrings": 0, "no_magic_numbers": 8}, "limits": {"line_length_ok": 20}}
     result = score(project, write("/a.py", PLAIN), **options)
