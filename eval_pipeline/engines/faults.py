@@ -1,22 +1,20 @@
 """Tells a service that could not be reached from an agent that failed."""
 
 import socket
-import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 
 from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.http import REFUSED, causes, retry_after
 
 _TRANSIENT = frozenset({408, 429, 502, 503, 504, 529})
-_REFUSED = frozenset({401, 402, 403, 407})
 
 
 def unavailable_for(status: int, headers: Mapping[str, str], message: str) -> UnavailableError | None:
     """The fault behind an HTTP status that the agent never produced. A 500 is the agent's own."""
-    if status in _REFUSED:
+    if status in REFUSED:
         return UnavailableError(message, permanent=True)
     if status in _TRANSIENT:
-        return UnavailableError(message, retry_after=_seconds(headers.get("Retry-After", "")))
+        return UnavailableError(message, retry_after=retry_after(headers))
     return None
 
 
@@ -26,16 +24,14 @@ def transport_fault(error: BaseException) -> UnavailableError | None:
     Model SDKs and HTTP libraries all keep the HTTP response, or chain the socket's error.
     """
     message = f"{type(error).__name__}: {error}"
-    cause: BaseException | None = error
-    for _ in range(20):
-        if cause is None or isinstance(cause, UnavailableError):
+    for cause in causes(error):
+        if isinstance(cause, UnavailableError):
             return cause
         if isinstance(cause, ConnectionError | socket.gaierror):
             return UnavailableError(message)
         response = getattr(cause, "response", cause)
         if isinstance(status := getattr(response, "status_code", getattr(response, "status", None)), int):
             return unavailable_for(status, getattr(response, "headers", None) or {}, message)
-        cause = cause.__cause__ or cause.__context__
     return None
 
 
@@ -44,11 +40,3 @@ def innermost(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
-
-
-def _seconds(retry_after: str) -> float | None:
-    try:
-        return max(0.0, float(retry_after))
-    except ValueError:
-        moment = parsedate_tz(retry_after)
-        return moment and max(0.0, mktime_tz(moment) - time.time())

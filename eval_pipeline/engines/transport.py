@@ -12,19 +12,14 @@ from eval_pipeline.engines.base import AgentError
 from eval_pipeline.engines.faults import unavailable_for
 from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.errors import UnavailableError
-from eval_pipeline.model.secrets import redact
+from eval_pipeline.model.http import excerpt, is_http_url
 
 Send = Callable[..., Awaitable[Any]]
 """`send(method, url, **options)`, with aiohttp's request options. It returns the decoded reply."""
 
 
 def check_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
+    if not is_http_url(url):
         raise ValueError("must start with http:// or https://, a host and an optional port")
     return url
 
@@ -49,12 +44,12 @@ async def json_client(headers: Mapping[str, str]) -> AsyncIterator[Send]:
             permanent = isinstance(error, aiohttp.ClientSSLError)
             raise UnavailableError(f"{urlsplit(url).hostname}: {error}", permanent=permanent) from None
         if response.status >= 300:
-            message = f"HTTP {response.status} {response.reason}: {_excerpt(body)}"
+            message = f"HTTP {response.status} {response.reason}: {excerpt(body)}"
             raise unavailable_for(response.status, response.headers, message) or AgentError(message)
         try:
             return json.loads(body)
         except (ValueError, RecursionError):
-            raise AgentError(f"the reply is not JSON: {_excerpt(body)}") from None
+            raise AgentError(f"the reply is not JSON: {excerpt(body)}") from None
 
     # No pool limit and no read timeout: waiting for a connection would count as latency, and the runner keeps time.
     async with aiohttp.ClientSession(
@@ -65,7 +60,3 @@ async def json_client(headers: Mapping[str, str]) -> AsyncIterator[Send]:
         trust_env=True,
     ) as session:
         yield send
-
-
-def _excerpt(body: bytearray) -> str:
-    return " ".join(redact(body[:10_000].decode(errors="replace")).split())[:300]

@@ -18,6 +18,7 @@ from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.case import Case, Name
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.errors import InputError, UnavailableError
+from eval_pipeline.model.retries import asked_wait, retrying
 from eval_pipeline.model.score import Score, Status
 from eval_pipeline.model.secrets import MASK, redact, redact_content
 from eval_pipeline.model.settings import SuitePath
@@ -146,7 +147,7 @@ class RubricJudge(Scorer):
         return self._api.body(system, user, schema, self.options | {"model": self.model})
 
     def _ask(self, body: dict[str, Any]) -> Any:
-        from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+        from tenacity import wait_exponential_jitter
 
         if self.api_key == MASK:
             raise _NoVerdictError("no verdict is stored for this answer, and the judge's api_key is not set")
@@ -156,15 +157,10 @@ class RubricJudge(Scorer):
             async with asyncio.timeout(self.timeout_seconds), json_client(headers) as send:
                 return await send("POST", self._url, json=body)
 
-        def wait(state: RetryCallState) -> float:
-            asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-            return asked or wait_exponential_jitter(initial=0.5, max=30, jitter=0.25)(state)
-
-        stop = stop_after_attempt(self.retries + 1)
+        back_off = wait_exponential_jitter(initial=0.5, max=30, jitter=0.25)
+        patiently = retrying(self.retries + 1, lambda state: asked_wait(state) or back_off(state), _LONGEST_WAIT)
         try:
-            return Retrying(retry=retry_if_exception(_may_pass), stop=stop, wait=wait, reraise=True)(
-                lambda: asyncio.run(once())
-            )
+            return patiently(lambda: asyncio.run(once()))
         except (UnavailableError, AgentError) as error:
             raise _NoVerdictError(f"the judge gave no verdict: {error}") from None
         except TimeoutError:
@@ -185,10 +181,6 @@ class RubricJudge(Scorer):
             raise _NoVerdictError(f"the judge's score of {verdict.score} is outside the scale", completion.text)
         tokens = {"input_tokens": completion.input_tokens, "output_tokens": completion.output_tokens}
         return {"rationale": redact_content(verdict.rationale), "score": verdict.score, "model": self.model, **tokens}
-
-
-def _may_pass(fault: BaseException) -> bool:
-    return isinstance(fault, UnavailableError) and not fault.permanent and (fault.retry_after or 0) <= _LONGEST_WAIT
 
 
 def _as_text(reply: Any) -> str:

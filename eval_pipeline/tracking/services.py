@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, ParamSpec, TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt
 
 from eval_pipeline.model.errors import EvalPipelineError, InputError, UnavailableError
-from eval_pipeline.model.secrets import redact, remember
+from eval_pipeline.model.http import REFUSED, causes, excerpt, is_http_url, retry_after
+from eval_pipeline.model.retries import asked_wait, retrying
+from eval_pipeline.model.secrets import remember
 from eval_pipeline.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -48,11 +49,8 @@ class Service(Settings):
 
     @property
     def url(self) -> str:
-        url = self._required("host").rstrip("/")
-        with suppress(ValueError):
-            parts = urlsplit(url)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return url
+        if is_http_url(url := self._required("host").rstrip("/")):
+            return url
         raise InputError(f"{self.title}'s host must be a URL that starts with http:// or https://")
 
     @property
@@ -65,14 +63,12 @@ class Service(Settings):
 
         Raises `UnavailableError` (`permanent` when the keys were refused) or `RejectedError`.
         """
-        from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
         def once() -> T:
             with self.faults():
                 return request(*arguments, **options)
 
-        stop = stop_after_attempt(self.retries + 1)
-        return Retrying(retry=retry_if_exception(_passing), stop=stop, wait=_wait, reraise=True)(once)
+        return retrying(self.retries + 1, _wait, LONGEST_WAIT_SECONDS)(once)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -88,10 +84,7 @@ class Service(Settings):
 
     def _fault(self, error: BaseException) -> EvalPipelineError | None:
         """The SDKs wrap errors in their own, but keep the response, the socket's error or the parser's as a cause."""
-        cause: BaseException | None = error
-        for _ in range(20):
-            if cause is None:
-                break
+        for cause in causes(error):
             response = getattr(cause, "response", None)
             if response is not None and response.status_code >= 300:
                 return self._refusal(response.status_code, response.headers, response.text)
@@ -101,26 +94,19 @@ class Service(Settings):
                 return self._refusal(200, {}, "")
             if any(kind.__name__ in ("TransportError", "RequestException") for kind in type(cause).__mro__):
                 return UnavailableError(f"{self.title} at {self.url} cannot be reached: {type(cause).__name__}")
-            cause = cause.__cause__ or cause.__context__
         return None
 
     def _refusal(self, status: int, headers: Mapping[str, str], body: str) -> EvalPipelineError:
-        from urllib3.exceptions import InvalidHeader
-        from urllib3.util import Retry
-
         service = f"{self.title} at {self.url}"
         if status < 400:
             cause = "a redirect, which is not followed" if status >= 300 else "something that its API never sends"
             return UnavailableError(f"{service} answered with {cause}; check the host", permanent=True)
-        if status in (401, 402, 403, 407):
+        if status in REFUSED:
             return UnavailableError(f"{service} refused the keys (HTTP {status})", permanent=True)
-        message = f"{service} answered HTTP {status}: {' '.join(redact(body[:10_000]).split())[:300]}"
+        message = f"{service} answered HTTP {status}: {excerpt(body)}"
         if status < 500 and status not in (408, 429):
             return RejectedError(message, status)
-        try:
-            return UnavailableError(message, retry_after=Retry().parse_retry_after(headers.get("Retry-After", "")))
-        except InvalidHeader:
-            return UnavailableError(message)
+        return UnavailableError(message, retry_after=retry_after(headers))
 
     def _given(self, key: str) -> str:
         values = (getattr(self, key), *map(os.environ.get, self.variables[key]))
@@ -135,14 +121,8 @@ class Service(Settings):
         return value
 
 
-def _passing(error: BaseException) -> bool:
-    if not isinstance(error, UnavailableError):
-        return False
-    return not error.permanent and (error.retry_after or 0) <= LONGEST_WAIT_SECONDS
-
-
 def _wait(state: "RetryCallState") -> float:
-    asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    asked = asked_wait(state)
     return min(FIRST_WAIT_SECONDS * 2.0 ** (state.attempt_number - 1), 30) if asked is None else asked
 
 

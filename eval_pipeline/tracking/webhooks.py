@@ -1,13 +1,18 @@
 """Posts JSON to a webhook. Its URL is a secret, and appears in no message or log."""
 
 import html
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
 from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.http import is_http_url, retry_after
+from eval_pipeline.model.retries import asked_wait, retrying
 from eval_pipeline.model.secrets import MASK, redact, remember
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
 
 TRIES = 3
 FIRST_WAIT_SECONDS = 0.5
@@ -20,8 +25,7 @@ def _secret_url(url: str) -> str:
     # The mask stands for a variable that is not set, which is an error only once the webhook is needed.
     if MASK not in url:
         remember(url)
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if not is_http_url(url):
             raise ValueError("must be a URL that starts with http:// or https://")
     return url
 
@@ -31,17 +35,14 @@ Webhook = Annotated[str, AfterValidator(_secret_url)]
 
 def post(url: str, text: str, details: dict[str, Any]) -> None:
     """The body is a Slack message, with `details` beside it for other receivers. Raises UnavailableError."""
-    from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
-
-    def wait(state: RetryCallState) -> float:
-        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-        return min(asked or FIRST_WAIT_SECONDS * state.attempt_number, LONGEST_WAIT_SECONDS)
-
     # Slack reads <...> as a mention or a link, and fetches the pages that a message names.
     shown = html.escape(redact(text)[:MAX_TEXT_CHARACTERS], quote=False)
     body = {**details, "text": shown, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-    passing = retry_if_exception(lambda error: isinstance(error, UnavailableError) and not error.permanent)
-    Retrying(retry=passing, stop=stop_after_attempt(TRIES), wait=wait, reraise=True)(_send, url, body)
+    retrying(TRIES, _wait)(_send, url, body)
+
+
+def _wait(state: "RetryCallState") -> float:
+    return min(asked_wait(state) or FIRST_WAIT_SECONDS * state.attempt_number, LONGEST_WAIT_SECONDS)
 
 
 def _send(url: str, body: dict[str, Any]) -> None:
@@ -50,12 +51,12 @@ def _send(url: str, body: dict[str, Any]) -> None:
     title = f"the webhook at {urlsplit(url).hostname}"
     try:
         with requests.post(url, json=body, timeout=15, allow_redirects=False, stream=True) as response:
-            status, asked = response.status_code, response.headers.get("Retry-After", "")
+            status, asked = response.status_code, retry_after(response.headers)
     except requests.RequestException as error:
         raise UnavailableError(f"{title} cannot be reached: {type(error).__name__}") from None
     if status >= 300:
         raise UnavailableError(
             f"{title} answered HTTP {status}",
-            retry_after=float(asked) if asked.isdecimal() else None,
+            retry_after=asked,
             permanent=status < 500 and status not in (408, 429),
         )

@@ -9,9 +9,10 @@ from itertools import groupby, islice
 from operator import length_hint
 from typing import Any, ClassVar, Self, TypeVar
 
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+from tenacity import wait_exponential
 
 from eval_pipeline.model.errors import InputError, UnavailableError
+from eval_pipeline.model.retries import retrying
 from eval_pipeline.model.secrets import redact
 from eval_pipeline.sql import guard
 from eval_pipeline.sql.errors import QueryError, QueryTimeoutError, RejectedError, RowLimitError
@@ -152,14 +153,8 @@ class Warehouse(ABC):
     def _retry(self, key: str | None, use: Callable[[Any], T]) -> T:
         # Whatever broke one connection has probably broken the idle ones too.
         self.close()
-        retrying = Retrying(
-            retry=retry_if_exception(lambda error: isinstance(error, UnavailableError) and not error.permanent),
-            stop=stop_after_attempt(RETRIES),
-            wait=wait_exponential(multiplier=0.2),
-            reraise=True,
-        )
         try:
-            return retrying(lambda: self._attempt(key, use))
+            return retrying(RETRIES, wait_exponential(multiplier=0.2))(lambda: self._attempt(key, use))
         except UnavailableError:
             self._outages += 1
             raise
