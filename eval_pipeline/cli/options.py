@@ -1,9 +1,12 @@
 """Arguments that several commands take."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from eval_pipeline.model.errors import InputError
 
 SuiteFile = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's YAML file.", show_default=False)]
 Out = Annotated[
@@ -25,3 +28,12 @@ GateFlag = Annotated[bool, typer.Option("--gate", help="Exit 1 unless the verdic
 LangfuseDataset = Annotated[
     str | None, typer.Option(metavar="NAME", help="Take the cases from this Langfuse dataset, and link the run to it.")
 ]
+
+
+def parse_age(option: str, text: str) -> timedelta:
+    from eval_pipeline.model.quantities import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise InputError(f"{option} {error}") from None

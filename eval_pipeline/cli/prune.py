@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from eval_pipeline.cli.options import SuiteFile
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.cli.options import SuiteFile, parse_age
 
 
 def prune(
@@ -14,16 +13,12 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and remove nothing.")] = False,
 ) -> None:
     """Remove old evaluations, except those that a release rests on."""
-    from eval_pipeline.engines.base import parse_duration
     from eval_pipeline.stages import prune as pruning
     from eval_pipeline.store.store import Store
     from eval_pipeline.suites.suite import load_suite
 
     loaded = load_suite(suite)
-    try:
-        age = parse_duration(older_than)
-    except ValueError as error:
-        raise InputError(f"--older-than {error}") from None
+    age = parse_age("--older-than", older_than)
     with Store() as store:
         entries = pruning.prunable(loaded, store, age)
         if not dry_run:

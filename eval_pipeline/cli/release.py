@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from eval_pipeline.cli.options import EvaluationId, SuiteFile
-from eval_pipeline.model.errors import InputError, RefusedError
+from eval_pipeline.cli.options import EvaluationId, SuiteFile, parse_age
+from eval_pipeline.model.errors import RefusedError
 
 if TYPE_CHECKING:
     from eval_pipeline.stages.actions import Actions
@@ -37,16 +37,12 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what is rolled out, its actions, and the releases before it."""
-    from eval_pipeline.engines.base import parse_duration
     from eval_pipeline.stages.actions import Actions
     from eval_pipeline.stages.triggers import last_measured
     from eval_pipeline.store.store import Store
     from eval_pipeline.suites.suite import load_suite
 
-    try:
-        limit = None if max_age is None else parse_duration(max_age).total_seconds()
-    except ValueError as error:
-        raise InputError(f"--max-age {error}") from None
+    limit = None if max_age is None else parse_age("--max-age", max_age).total_seconds()
     loaded = load_suite(suite)
     with Store() as store:
         actions, newest = Actions(loaded, store), last_measured(loaded, store)

@@ -1,16 +1,15 @@
 """What every engine type has in common."""
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, WrapValidator, model_validator
+from pydantic import Field, PositiveFloat, WrapValidator, model_validator
 
 from eval_pipeline.model.answer import Answer, Request
+from eval_pipeline.model.quantities import Concurrency, Duration, Retries
 from eval_pipeline.model.settings import Settings, SuitePath
 from eval_pipeline.tracking.prompts import PromptSource
 
@@ -23,21 +22,8 @@ Call = Callable[[Request], Awaitable[Answer]]
 The runner owns time limits, retries and pacing, and cancels a call that is overdue.
 """
 
-Concurrency = Annotated[int, Field(ge=1, le=2000)]
 # A number is left as it was read, since it remembers whether it was written 3.1 or 3.10.
 Level = Annotated[str | int | float | bool, WrapValidator(lambda level, check: (check(level), level)[1])]
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-
-def parse_duration(text: Any) -> timedelta:
-    if isinstance(text, timedelta):
-        return text
-    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", str(text).strip())):
-        raise ValueError("must be a time such as 90s, 30m, 12h or 7d")
-    return timedelta(**{_UNITS[found[2]]: float(found[1])})
-
-
-Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_input_type=str)]
 
 
 class AgentError(Exception):
@@ -82,7 +68,7 @@ class Engine(Settings):
     timeout_seconds: PositiveFloat | None = None
     """For each call. By default, the suite's figure."""
     calls_per_minute: PositiveFloat | None = None
-    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    retries: Retries = 3
     """Further tries after a transport fault. An agent's own error is never retried."""
     version: str | None = None
     """Your name for what stands behind the engine. Change it whenever the agent changes."""

@@ -6,11 +6,11 @@ import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from eval_pipeline.engines.base import AgentError, Concurrency
+from eval_pipeline.engines.base import AgentError
 from eval_pipeline.engines.transport import Url, check_url, json_client
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.files.text import read_text
@@ -18,6 +18,7 @@ from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.case import Case, Name
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.errors import InputError, UnavailableError
+from eval_pipeline.model.quantities import Concurrency, Retries
 from eval_pipeline.model.retries import asked_wait, retrying
 from eval_pipeline.model.score import Score, Status
 from eval_pipeline.model.secrets import MASK, redact, redact_content
@@ -64,7 +65,7 @@ class RubricJudge(Scorer):
     """The most material to send. More is refused, and never cut short."""
     concurrency: Concurrency = 4
     timeout_seconds: PositiveFloat = 120
-    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    retries: Retries = 3
     """Further tries after a transport fault."""
 
     @model_validator(mode="after")

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, NonNegativeInt, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from eval_pipeline.engines.base import Duration
 from eval_pipeline.model.case import Name
+from eval_pipeline.model.quantities import Duration, Retries
 from eval_pipeline.model.settings import Settings, SuitePath
 from eval_pipeline.tracking.services import LangfuseService, LangSmithService
 from eval_pipeline.tracking.webhooks import Webhook
@@ -71,7 +71,7 @@ class Sensors(Settings):
     """The time between looks."""
     reuse_for: Duration | None = None
     """In these runs, an engine that did not change reuses answers up to this age, even if it has no `version`."""
-    retries: Annotated[NonNegativeInt, Field(le=20)] = 3
+    retries: Retries = 3
     """Further tries of a sensor's or the schedule's run that broke before its verdict."""
     retry_after: Duration = timedelta(minutes=5)
     """The wait before the first retry. It doubles with each."""

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
-from eval_pipeline.engines.base import Concurrency
 from eval_pipeline.model.case import Name
 from eval_pipeline.model.plan import Price
+from eval_pipeline.model.quantities import Concurrency
 from eval_pipeline.model.settings import Settings
 from eval_pipeline.scorers.execution_accuracy import ExecutionAccuracy
 from eval_pipeline.suites.automation import Automation

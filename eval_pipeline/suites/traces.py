@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from eval_pipeline.engines.base import Duration, parse_duration
 from eval_pipeline.model.case import Name
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.home import home
+from eval_pipeline.model.quantities import Duration, parse_duration
 from eval_pipeline.model.settings import SuitePath
 from eval_pipeline.tracking.traces.selection import Rules
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from eval_pipeline.model.errors import EvalPipelineError, InputError, UnavailableError
 from eval_pipeline.model.http import REFUSED, causes, excerpt, is_http_url, retry_after
+from eval_pipeline.model.quantities import Retries
 from eval_pipeline.model.retries import asked_wait, retrying
 from eval_pipeline.model.secrets import remember
 from eval_pipeline.model.settings import Settings
@@ -44,7 +45,7 @@ class Service(Settings):
 
     host: str | None = None
     """The service's URL. There is no default, so nothing goes to a host that you did not name."""
-    retries: Annotated[NonNegativeInt, Field(le=20)] = 4
+    retries: Retries = 4
     """Further tries of a request that met a rate limit or an outage."""
 
     @property

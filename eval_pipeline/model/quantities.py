@@ -1,0 +1,23 @@
+"""The durations and counts that several parts of a suite take."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, NonNegativeInt
+
+Concurrency = Annotated[int, Field(ge=1, le=2000)]
+Retries = Annotated[NonNegativeInt, Field(le=20)]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def parse_duration(text: Any) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", str(text).strip())):
+        raise ValueError("must be a time such as 90s, 30m, 12h or 7d")
+    return timedelta(**{_UNITS[found[2]]: float(found[1])})
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_input_type=str)]
