@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.cli.options import Overrides, SuiteFile
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 
 
 def audit(
@@ -40,7 +40,5 @@ def audit(
     console.print(f"{doubtful:,} of {len(cases):,} gold queries deserve a look.", highlight=False)
     if out:
         records = [{"case_id": it.case_id, "kind": it.kind, "message": it.message} for it in findings]
-        try:
+        with writing_to(out):
             out.write_text(json.dumps({"suite": loaded.name, "findings": records}, indent=2) + "\n")
-        except OSError as error:
-            raise InputError(f"{out}: cannot be written: {error.strerror}") from None

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eval_pipeline.cli.options import EvaluationId, SuiteFile
-from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.model.errors import EvalPipelineError, UnfinishedError
+from eval_pipeline.reports.text import printable
 
 if TYPE_CHECKING:
     from eval_pipeline.stages.evaluation import Evaluation
@@ -35,7 +36,7 @@ def publish(
     with Store() as store:
         evaluation = Evaluation.stored(loaded, store, evaluation_id)
         if evaluation.entry.state != "finished":
-            raise EvalPipelineError(f"evaluation {evaluation.id} has not finished. `run --resume` goes on with it.")
+            raise UnfinishedError(evaluation.id)
         deliveries = stage.publish(evaluation, [service.value for service in to or ()], again=again)
         if not deliveries:
             raise loaded.origin.error((), "names nothing to `publish` to; name a service there, or with --to")
@@ -54,7 +55,5 @@ def show_aftermath(evaluation: "Evaluation") -> None:
 
 
 def _print(lines: list[str]) -> None:
-    from eval_pipeline.reports.terminal import plain
-
     for line in lines:
-        typer.echo(plain(line).plain)
+        typer.echo(printable(line))

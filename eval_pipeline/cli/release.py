@@ -9,6 +9,7 @@ import typer
 
 from eval_pipeline.cli.options import EvaluationId, SuiteFile, parse_age
 from eval_pipeline.model.errors import RefusedError
+from eval_pipeline.reports.text import printable
 
 if TYPE_CHECKING:
     from eval_pipeline.stages.actions import Actions
@@ -125,8 +126,6 @@ def apply(
 
 
 def _show(actions: "Actions") -> None:
-    from eval_pipeline.reports.terminal import plain
-
     standing = actions.standing
     lines = [standing.describe(), f"Stage {_STAGES[standing.stage]}"]
     for title, released in (("Default", standing.default), ("Internal", standing.internal)):
@@ -134,7 +133,7 @@ def _show(actions: "Actions") -> None:
             lines += [f"{title}: {released.engine}", f"  settings {json.dumps(released.plan.settings)}"]
             lines += [f"  prompt {name}: {it.source} at {it.version}" for name, it in released.plan.prompts.items()]
     lines += [f"Action {name}: {outcome}" for name, outcome in actions.outcomes.items()]
-    typer.echo(plain("\n".join(lines)).plain)
+    typer.echo(printable("\n".join(lines)))
 
 
 def _moment(seconds: float) -> str:

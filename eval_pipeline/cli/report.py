@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.cli.options import EvaluationId, GateFlag, LangfuseDataset, Out, Overrides, SuiteFile
-from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.model.errors import UnfinishedError
 
 
 def report(
@@ -51,10 +51,7 @@ def report(
                 complete(evaluation)
         if evaluation.open:
             concluded = next((entry.id for entry in store.entries(loaded.name) if entry.verdict), None)
-            raise EvalPipelineError(
-                f"evaluation {evaluation.id} has not finished. `run --resume` goes on with it"
-                + (f", and `--evaluation {concluded}` shows the one before." if concluded else ".")
-            )
+            raise UnfinishedError(evaluation.id, concluded)
         show(evaluation, out or ())
         if gate:
             exit_unless_go(evaluation)

@@ -7,6 +7,7 @@ import typer
 
 from eval_pipeline.cli.options import EvaluationId, Overrides, SuiteFile
 from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.wording import counted
 
 if TYPE_CHECKING:
     from eval_pipeline.stages.review import Candidate, Desk
@@ -183,7 +184,7 @@ def _show(candidate: "Candidate", heading: bool = True) -> None:
             rows = [["NULL" if it is None else str(it)[:200] for it in row] for row in result.preview(_ROWS_SHOWN)]
             header, numbered = ["#", *result.columns], [[str(at), *row] for at, row in enumerate(rows, 1)]
             print_table(Console(), Table("", header, numbered, text_columns=len(header)))
-            _say(f"{len(result):,} row{'s' * (len(result) != 1)}")
+            _say(counted(len(result), "row"))
     if gold and gold.reason:
         _say(gold.reason, "red")
     elif gold and gold.vacuous:

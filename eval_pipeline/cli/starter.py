@@ -12,7 +12,7 @@ import typer
 from eval_pipeline.cli.options import Out, Overrides
 from eval_pipeline.cli.run import run
 from eval_pipeline.model.bundled import bundled
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 
 
 def demo(
@@ -33,13 +33,11 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", show_default=Fals
     names = [*(path.name for path in templates), "shop.sqlite", "suite.schema.json"]
     if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]}: exists already, and init overwrites nothing")
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for template in templates:
             shutil.copyfile(template, folder / template.name)
         (folder / "suite.schema.json").write_text(_schema())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
     with closing(sqlite3.connect(folder / "shop.sqlite")) as database:
         database.executescript((folder / "shop.sql").read_text())
     typer.echo(f"Wrote {folder / 'suite.yaml'}. Next: eval-pipeline run {folder / 'suite.yaml'}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eval_pipeline.cli.options import EvaluationId, SuiteFile
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 
 if TYPE_CHECKING:
     from eval_pipeline.stages.across import Change, Contrast
@@ -72,11 +72,9 @@ def compare(
         contrast = compare_evaluations(store, before, after, baseline, candidate, sorted({*DIFFERENCES, detect}))
     _print(contrast, detect)
     if out:
-        try:
+        with writing_to(out):
             out.parent.mkdir(parents=True, exist_ok=True)
             out.write_bytes(to_json({"format": _COMPARISON_FORMAT, **vars(contrast)}, indent=2) + b"\n")
-        except OSError as error:
-            raise InputError(f"{out}: cannot be written: {error.strerror}") from None
 
 
 def _print(contrast: "Contrast", detect: float) -> None:

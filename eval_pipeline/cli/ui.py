@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from eval_pipeline.model.home import home
+from eval_pipeline.model.wording import counted
 
 
 def ui(
@@ -36,5 +37,5 @@ def ui(
         "EVAL_PIPELINE_SUITES": os.pathsep.join(map(str, paths)),
     }
     command = ["-m", "dagster", "dev", "-m", "eval_pipeline.definitions", "--host", "127.0.0.1", "--port", str(port)]
-    typer.echo(f"Serving {len(paths)} suite{'s' * (len(paths) != 1)} on http://127.0.0.1:{port}", err=True)
+    typer.echo(f"Serving {counted(len(paths), 'suite')} on http://127.0.0.1:{port}", err=True)
     os.execve(sys.executable, [sys.executable, *command], environment)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import Field, PositiveFloat, WrapValidator, model_validator
 
 from eval_pipeline.model.answer import Answer, Request
+from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.quantities import Concurrency, Duration, Retries
 from eval_pipeline.model.settings import Settings, SuitePath
 from eval_pipeline.tracking.prompts import PromptSource
@@ -31,6 +32,10 @@ class AgentError(Exception):
 
     answer: Answer | None = None
     """What the agent had done by then."""
+
+
+def too_large(what: str) -> AgentError:
+    return AgentError(f"the {what} is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
 
 
 class Reconnecting:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from eval_pipeline.engines.base import AgentError, Call, Engine, Reconnecting, Surroundings
+from eval_pipeline.engines.base import AgentError, Call, Engine, Reconnecting, Surroundings, too_large
 from eval_pipeline.engines.command_output import Format, read_answer
 from eval_pipeline.engines.picking import Paths
 from eval_pipeline.engines.placeholders import fill, names_in
@@ -140,7 +140,7 @@ class CommandEngine(Engine):
 
     def _answer(self, ended: Exit, output_dir: Path) -> Answer:
         if ended.overflowed:
-            raise AgentError(f"the output is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
+            raise too_large("output")
         if ended.status:
             raise AgentError(f"the command {ended}: {ended.last_words or 'it printed nothing'}")
         answer = read_answer(self._written(output_dir) if self.answer_file else ended.stdout, self.output, self.answer)

@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
-from eval_pipeline.engines.base import AgentError
+from eval_pipeline.engines.base import too_large
 from eval_pipeline.engines.faults import unavailable_for
 from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.errors import UnavailableError
@@ -62,7 +62,7 @@ async def _check_response(response: httpx2.Response) -> None:
     if status in (400, 404) and MCP_SESSION_ID in response.request.headers:
         fault = SessionLostError(f"{message} for our session")
     elif int(response.headers.get("Content-Length", 0)) > MAX_MESSAGE_BYTES:
-        fault = AgentError(f"the reply is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
+        fault = too_large("reply")
     if fault:
         raise httpx2.TransportError(message) from fault
 

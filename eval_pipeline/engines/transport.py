@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from eval_pipeline.engines.base import AgentError
+from eval_pipeline.engines.base import AgentError, too_large
 from eval_pipeline.engines.faults import unavailable_for
 from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.errors import UnavailableError
@@ -39,7 +39,7 @@ async def json_client(headers: Mapping[str, str]) -> AsyncIterator[Send]:
                 async for chunk in response.content.iter_any():
                     body += chunk
                     if len(body) > MAX_ANSWER_BYTES:
-                        raise AgentError(f"the reply is larger than the limit of {MAX_ANSWER_BYTES // 1024**2} MB")
+                        raise too_large("reply")
         except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, aiohttp.ClientResponseError) as error:
             permanent = isinstance(error, aiohttp.ClientSSLError)
             raise UnavailableError(f"{urlsplit(url).hostname}: {error}", permanent=permanent) from None

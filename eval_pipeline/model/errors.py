@@ -1,5 +1,9 @@
 """The faults that we report to users, each with the exit status that it earns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from eval_pipeline.model.secrets import redact
 
 
@@ -24,6 +28,14 @@ class RefusedError(EvalPipelineError):
     exit_status = 1
 
 
+class UnfinishedError(EvalPipelineError):
+    """A command needs an evaluation that has run to its end."""
+
+    def __init__(self, evaluation_id: str, earlier: str | None = None) -> None:
+        instead = f", and `--evaluation {earlier}` shows the one before" if earlier else ""
+        super().__init__(f"evaluation {evaluation_id} has not finished. `run --resume` goes on with it{instead}.")
+
+
 class UnavailableError(EvalPipelineError):
     """An engine or warehouse could not be reached, which says nothing about the agent's quality.
 
@@ -35,3 +47,12 @@ class UnavailableError(EvalPipelineError):
         super().__init__(message)
         self.retry_after = retry_after
         self.permanent = permanent
+
+
+@contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """For a file or folder that the user chose, so that a failure to write it is bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{place}: cannot be written: {error.strerror}") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 from eval_pipeline.stages.evaluation import Evaluation
 
 
@@ -14,12 +14,10 @@ def write_recordings(evaluation: Evaluation, folder: Path) -> None:
     paths = {name: folder / f"{quote(name, safe='[]=,')}.jsonl" for name in evaluation.plan.engines}
     if taken := [path for path in paths.values() if path.exists()]:
         raise InputError(f"{taken[0]}: exists already; remove it, or record into another folder")
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for engine, path in paths.items():
             path.write_text("".join(_lines(evaluation, engine)), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
 
 
 def _lines(evaluation: Evaluation, engine: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from eval_pipeline.model.wording import counted
 from eval_pipeline.reports.cases import Block, CaseView
 from eval_pipeline.reports.report import Report
 from eval_pipeline.reports.tables import VERDICT_WORDS, Table, seconds, tables
@@ -43,10 +44,8 @@ def print_table(console: Console, table: Table) -> None:
 def print_report(console: Console, report: Report) -> None:
     """The verdict comes last, where it stays on the screen."""
     gate = report.gate
-    cases = len(report.evaluation.cases)
-    console.print(
-        plain(f"{report.suite}: {cases:,} case{'s' * (cases != 1)}, evaluation {report.evaluation_id}", "bold")
-    )
+    cases = counted(len(report.evaluation.cases), "case")
+    console.print(plain(f"{report.suite}: {cases}, evaluation {report.evaluation_id}", "bold"))
     for table in tables(report):
         print_table(console, table)
     console.print()

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from eval_pipeline.model.wording import counted
 from eval_pipeline.sql.cells import shown
 from eval_pipeline.sql.expected import Expected
 from eval_pipeline.sql.resemblance import likely_pairing
-from eval_pipeline.sql.results import ResultSet, counted
+from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.sql.slips import find_slip
 from eval_pipeline.sql.solver.alignment import Alignment
 from eval_pipeline.sql.solver.closeness import Classes, cells_equal, compatible

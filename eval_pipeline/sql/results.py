@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.wording import counted
 from eval_pipeline.sql import storage
 from eval_pipeline.sql.cells import as_float32, rewrite, shown, to_cells
 
@@ -112,10 +113,6 @@ class ResultSet:
     def preview(self, n: int = 5) -> list[list[Any]]:
         """The first rows, safe to write as JSON, with long values cut."""
         return [[shown(value) for value in row] for row in self.slice(0, n).rows()]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def is_arrow(column: Any) -> bool:

@@ -7,7 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from eval_pipeline.sql.results import counted, is_arrow, read_cells
+from eval_pipeline.model.wording import counted
+from eval_pipeline.sql.results import is_arrow, read_cells
 from eval_pipeline.sql.solver import columns, fingerprints
 from eval_pipeline.sql.solver.closeness import compatible
 from eval_pipeline.sql.solver.columns import NUMBER, Column

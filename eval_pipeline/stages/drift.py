@@ -3,6 +3,7 @@
 from eval_pipeline.model.history import Entry
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.verdict import Check
+from eval_pipeline.model.wording import counted
 from eval_pipeline.stages.evaluation import Evaluation, case_means
 from eval_pipeline.stages.gating.evidence import Evidence
 from eval_pipeline.stages.gating.prompts import in_doubt
@@ -67,7 +68,7 @@ def _compare(evaluation: Evaluation, name: str, fingerprint: str, alpha: float) 
         return Check(name=NOTE, passed=True, verdict="go", reason=f"{name} has no earlier run on these cases.")
     changed = evaluation.plan.engines[name].fingerprint != fingerprint
     subject = f"{name}, which has changed since its release," if changed else name
-    against = f"{len(runs)} earlier run{'s' * (len(runs) != 1)}"
+    against = counted(len(runs), "earlier run")
     figures = f"{paired.difference * 100:+.1f} points on {paired.cases:,} cases"
     if paired.difference < 0 and paired.p_value / 2 < alpha:
         lost = [case for case, score in now.items() if score < before.get(case, 0)]

@@ -13,6 +13,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.home import home
+from eval_pipeline.model.wording import counted
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite
 from eval_pipeline.suites.traces import Ingestion, TraceSource
@@ -47,15 +48,11 @@ class Tally:
     with_gold: int = 0
 
     def __str__(self) -> str:
-        read = [
-            f"{count:,} {what}{'s' * (count != 1)}"
-            for what, count in (("trace", self.traces), ("item", self.items))
-            if count
-        ]
+        read = [counted(count, what) for what, count in (("trace", self.traces), ("item", self.items)) if count]
         skipped = ", ".join(f"{count:,} {why}" for why, count in self.skipped.most_common())
         return (
             f"Read {' and '.join(read) or 'no traces'}{f' ({skipped})' if skipped else ''}. {self.path} has "
-            f"{self.cases:,} case{'s' * (self.cases != 1)}: {self.added:,} new, {self.with_gold:,} with gold SQL."
+            f"{counted(self.cases, 'case')}: {self.added:,} new, {self.with_gold:,} with gold SQL."
         )
 
 
@@ -128,7 +125,7 @@ def _ingest(rows: Iterable[Span | Item], out: Path, options: Ingestion, answered
             maker.merge_into(cases)
         except RecursionError:
             raise InputError(f"{out}: nothing was added, because a trace is nested too deeply") from None
-    return _counted(tally, cases)
+    return _totalled(tally, cases)
 
 
 def _selected(
@@ -162,14 +159,14 @@ def _mirror(items: list[Item], out: Path, source: TraceSource) -> Tally:
                 raise InputError(f"{source.type} dataset {source.dataset}: two items have the id '{record['id']}'")
             cases.put(record)
         cases.added = sum(record["id"] not in known for record in cases.records())
-    return _counted(Tally(out, items=len(items)), cases)
+    return _totalled(Tally(out, items=len(items)), cases)
 
 
 def _record(case: Case, options: Ingestion) -> Record:
     return case.model_dump(mode="json", exclude_defaults=True) | {"database": case.database or options.database}
 
 
-def _counted(tally: Tally, cases: CaseFile) -> Tally:
+def _totalled(tally: Tally, cases: CaseFile) -> Tally:
     tally.added, tally.cases, tally.with_gold = cases.added, cases.cases, cases.with_gold
     return tally
 

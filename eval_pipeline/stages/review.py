@@ -8,6 +8,7 @@ from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError, UnavailableError
 from eval_pipeline.model.score import Status
+from eval_pipeline.model.wording import counted
 from eval_pipeline.sql.extraction import sql_of
 from eval_pipeline.stages.begin import ASKED
 from eval_pipeline.stages.evaluation import Evaluation
@@ -188,7 +189,7 @@ def _tell(agreeing: set[str], votes: dict[str, list[str]]) -> str:
     def named(voices: set[str]) -> str:
         traces = sum(voice.startswith("trace ") for voice in voices)
         engines = sorted(voice for voice in voices if not voice.startswith("trace "))
-        return ", ".join(engines + [f"{traces:,} trace{'s' * (traces != 1)}"] * bool(traces))
+        return ", ".join(engines + [counted(traces, "trace")] * bool(traces))
 
     agree = _unanimous(agreeing, votes)
     others = {voice for names in votes.values() for voice in names} - agree

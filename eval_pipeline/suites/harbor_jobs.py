@@ -11,7 +11,7 @@ import yaml
 
 from eval_pipeline.files.text import read_text
 from eval_pipeline.model.digest import digest_of
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 from eval_pipeline.model.secrets import redact_content
 from eval_pipeline.suites.environment import remember_environment
 from eval_pipeline.suites.harbor_trials import Trial, read_trials
@@ -57,12 +57,10 @@ def import_jobs(jobs: Sequence[Path], out: Path, reward: str | None, *, partial:
         contents[f"answers/{name}.jsonl"] = _lines(records)
     if taken := [name for name in contents if (out / name).exists()]:
         raise InputError(f"{out / taken[0]}: exists already, and an import overwrites nothing")
-    try:
+    with writing_to(out):
         (out / "answers").mkdir(parents=True, exist_ok=True)
         for name, content in contents.items():
             (out / name).write_text(content, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}") from None
     return {name: sum(map(len, runs.values())) for name, runs in engines.items()}
 
 

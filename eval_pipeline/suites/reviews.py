@@ -12,7 +12,7 @@ from eval_pipeline.files.problems import first_problem
 from eval_pipeline.files.records import read_records
 from eval_pipeline.model.case import Case, Name
 from eval_pipeline.model.digest import digest_of
-from eval_pipeline.model.errors import InputError
+from eval_pipeline.model.errors import InputError, writing_to
 from eval_pipeline.suites.suite import Suite
 from eval_pipeline.tracking.traces.case_file import question_key
 
@@ -106,14 +106,11 @@ def add_review(suite: Suite, review: Review) -> None:
     """Lines are only added, so the file is the history, and two people's reviews merge."""
     path = reviews_file(suite)
     line = json.dumps(review.model_dump(exclude_defaults=True), ensure_ascii=False) + "\n"
-    try:
-        with path.open("a+b") as file:
-            if file.tell():
-                file.seek(-1, os.SEEK_END)
-                line = line if file.read(1) == b"\n" else "\n" + line
-            file.write(line.encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    with writing_to(path), path.open("a+b") as file:
+        if file.tell():
+            file.seek(-1, os.SEEK_END)
+            line = line if file.read(1) == b"\n" else "\n" + line
+        file.write(line.encode(errors="replace"))
 
 
 def _asked(case: Case) -> str:

@@ -15,7 +15,7 @@ from eval_pipeline.model.errors import InputError, UnavailableError
 from eval_pipeline.model.retries import retrying
 from eval_pipeline.model.secrets import redact
 from eval_pipeline.sql import guard
-from eval_pipeline.sql.errors import QueryError, QueryTimeoutError, RejectedError, RowLimitError
+from eval_pipeline.sql.errors import BlockedError, QueryError, QueryTimeoutError, RejectedError, RowLimitError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.settings import WarehouseSettings
 
@@ -130,6 +130,9 @@ class Warehouse(ABC):
 
     def _timed_out(self) -> QueryTimeoutError:
         return QueryTimeoutError(f"The query ran past the limit of {self.timeout_seconds:g} s.")
+
+    def _refused(self, message: str) -> BlockedError:
+        return BlockedError(f"The read-only session refused the SQL: {message}")
 
     def _unavailable(self, cause: object, *, permanent: bool = False) -> UnavailableError:
         message = f"The warehouse {self.settings.url} is unavailable: {' '.join(str(cause).split())[:500]}"

@@ -111,7 +111,7 @@ class DuckDBWarehouse(base.Warehouse):
         if message.startswith("INTERRUPT Error"):
             return self._timed_out() if "execution time" in message else KeyboardInterrupt()
         if _REFUSALS.match(message):
-            return BlockedError(f"The read-only session refused the SQL: {message}")
+            return self._refused(message)
         if message.startswith(("IO Error", "FATAL Error", "Connection Error")):
             return self._unavailable(message)
         return RejectedError(message, reason=None if message.startswith(_ABOUT_THE_SQL) else message.partition(":")[0])

@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import set_json_loads
 
-from eval_pipeline.sql.errors import BlockedError, QueryError, RejectedError
+from eval_pipeline.sql.errors import QueryError, RejectedError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import NoSuchDatabaseError, Warehouse, create_statements, take_rows
 
@@ -181,7 +181,7 @@ class PostgresWarehouse(Warehouse):
             return self._unavailable(message)
         forbidden = isinstance(error, errors.InsufficientPrivilege) and "function" in message
         if forbidden or isinstance(error, errors.ReadOnlySqlTransaction) or _WRITES.search(message):
-            return BlockedError(f"The read-only session refused the SQL: {message}")
+            return self._refused(message)
         return RejectedError(message, reason=None if state.startswith(_ABOUT_THE_SQL) else type(error).__name__)
 
     def _tables(self, database: str | None) -> Iterable[str]:

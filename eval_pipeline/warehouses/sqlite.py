@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from eval_pipeline.sql.errors import BlockedError, RejectedError
+from eval_pipeline.sql.errors import RejectedError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import NoSuchDatabaseError, Warehouse, take_rows
 from eval_pipeline.warehouses.files import file_version, open_sqlite, stamp
@@ -109,7 +109,7 @@ class SQLiteWarehouse(Warehouse):
         if not session.denied and code in _ABORTED:
             return KeyboardInterrupt()
         if session.denied or code == sqlite3.SQLITE_READONLY or "one statement at a time" in message:
-            return BlockedError(f"The read-only session refused the SQL: {message}")
+            return self._refused(message)
         # The finer kinds of SQLITE_READONLY mean that a reader cannot recover or lock the file.
         if code & 0xFF in _BROKEN | _PASSING | {sqlite3.SQLITE_READONLY}:
             return self._unavailable(error, permanent=code & 0xFF in _BROKEN)

@@ -14,7 +14,7 @@ from trino import auth, constants, exceptions
 from trino.client import ClientSession, TrinoQuery, TrinoRequest
 
 from eval_pipeline.model.errors import InputError, UnavailableError
-from eval_pipeline.sql.errors import BlockedError, QueryTimeoutError, RejectedError
+from eval_pipeline.sql.errors import QueryTimeoutError, RejectedError
 from eval_pipeline.sql.results import ResultSet
 from eval_pipeline.warehouses.base import NoSuchDatabaseError, Warehouse, create_statements, quoted, take_rows
 
@@ -160,7 +160,7 @@ class TrinoWarehouse(Warehouse):
         if name in _TIMEOUTS:
             return QueryTimeoutError(error.message)
         if name == "READ_ONLY_VIOLATION":
-            return BlockedError(f"The read-only session refused the SQL: {error.message}")
+            return self._refused(error.message)
         if name in _INTERRUPTIONS | _MISCONFIGURATIONS:
             return self._unavailable(_message(error), permanent=name in _MISCONFIGURATIONS)
         if error.error_type != "USER_ERROR" and not _QUERY_FAULTS.match(name) and not _crashed_planner(error):
