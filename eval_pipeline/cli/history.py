@@ -52,6 +52,7 @@ def show(
     """Show one case: its gold, each answer, the rows that differ and the trajectory."""
     from rich.console import Console
 
+    from eval_pipeline.model.plan import family_of
     from eval_pipeline.reports.cases import case_views
     from eval_pipeline.reports.terminal import print_case
     from eval_pipeline.stages.evaluation import Evaluation
@@ -66,7 +67,7 @@ def show(
         raise InputError(f"{loaded.path}: evaluation {evaluation.id} has no case '{case_id}'")
     (view,) = views
     if engine:
-        view.answers = [it for it in view.answers if {it.result.engine, it.result.engine.partition("[")[0]} & {*engine}]
+        view.answers = [it for it in view.answers if {it.result.engine, family_of(it.result.engine)} & {*engine}]
     if not view.answers:
         raise InputError(
             f"{loaded.path}: evaluation {evaluation.id} has no result of {', '.join(engine or ['any engine'])}"

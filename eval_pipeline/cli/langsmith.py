@@ -38,7 +38,7 @@ def upload(suite: SuiteOrExample = None) -> None:
     source, settings = _source(loaded), loaded.settings
     _require_connection(loaded)
     options = settings.publish.langsmith or ToLangSmith()
-    with_text = settings.warehouse is None if options.text is None else options.text
+    with_text = options.sends_text(warehouse=settings.warehouse is not None)
     cases = [(case, expected_of(case, with_text)) for case in load_cases(loaded)]
     name = options.dataset or loaded.name
     dataset = upload_dataset(settings.langsmith, name, cases)

@@ -3,10 +3,11 @@
 import dagster as dg
 from filelock import FileLock
 
+from eval_pipeline.defs import tags
 from eval_pipeline.defs.build import definitions_of
 from eval_pipeline.defs.instance import dagster_home
 from eval_pipeline.defs.keys import Keys
-from eval_pipeline.defs.session import EVALUATION_TAG, Session
+from eval_pipeline.defs.session import Session
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.stages.evaluation import Evaluation
 
@@ -26,7 +27,7 @@ def materialise(evaluation: Evaluation, *, release: bool = False, only_rollout: 
             instance=instance,
             asset_selection=[keys.rollout] if only_rollout else None,
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            tags={EVALUATION_TAG: evaluation.id},
+            tags={tags.EVALUATION: evaluation.id},
             raise_on_error=False,
         )
     if isinstance(session.error, dg.DagsterExecutionInterruptedError):

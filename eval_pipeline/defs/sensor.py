@@ -7,7 +7,6 @@ from functools import cached_property
 import dagster as dg
 
 from eval_pipeline.defs import tags
-from eval_pipeline.defs.session import EVALUATION_TAG
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.errors import EvalPipelineError, InputError
 from eval_pipeline.model.history import Entry
@@ -123,7 +122,7 @@ class _Tick:
             return None
         further = {tags.RETRY: str(tries + 1)}
         if (evaluation := self._evaluation(record)) and _resumable(evaluation):
-            further[EVALUATION_TAG] = evaluation.id
+            further[tags.EVALUATION] = evaluation.id
         return self._request(run.tags[tags.TRIGGER], further)
 
     def _gold(self) -> dg.RunRequest | None:
@@ -208,7 +207,7 @@ class _Tick:
     def _evaluation(self, record: dg.RunRecord) -> Evaluation | None:
         run, name = record.dagster_run, self.suite.name
         entries = self.store.entries(name, 1, run_key=run.root_run_id or run.run_id)
-        entries = entries or self.store.entries(name, 1, id=run.tags.get(EVALUATION_TAG, ""))
+        entries = entries or self.store.entries(name, 1, id=run.tags.get(tags.EVALUATION, ""))
         return Evaluation(self.suite, self.store, entries[0]) if entries else None
 
 

@@ -5,15 +5,13 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from eval_pipeline.defs.tags import TRIGGER
+from eval_pipeline.defs import tags
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.stages import begin
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.triggers import for_trigger
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite, load_suite
-
-EVALUATION_TAG = "eval_pipeline/evaluation"
 
 
 class Session:
@@ -52,12 +50,13 @@ class Session:
 
     def _find(self, run: dg.DagsterRun, begins: bool) -> Evaluation:
         # A code server lives for weeks, and the file may have changed since it was loaded.
-        suite, store = for_trigger(load_suite(self.suite.path, self.suite.overrides), run.tags.get(TRIGGER)), Store()
+        suite = for_trigger(load_suite(self.suite.path, self.suite.overrides), run.tags.get(tags.TRIGGER))
+        store = Store()
         if list(suite.cells) != list(self.suite.cells):
             raise EvalPipelineError(f"{suite.path}: the engines changed; reload the definitions")
         key = run.root_run_id or run.run_id
         own = store.entries(suite.name, 1, run_key=key)
-        named = own[0].id if own else run.tags.get(EVALUATION_TAG)
+        named = own[0].id if own else run.tags.get(tags.EVALUATION)
         if begins and not named:
             return begin.begin(suite, store, run_key=key)
         evaluation = Evaluation.stored(suite, store, named)

@@ -1,5 +1,9 @@
-"""The tags of runs that start by themselves."""
+"""The tags that we put on Dagster runs."""
 
+EVALUATION = "eval_pipeline/evaluation"
+"""The evaluation that the run works on."""
+
+# The others are on runs that start by themselves.
 SUITE = "eval_pipeline/suite"
 TRIGGER = "eval_pipeline/trigger"
 """schedule, prompts or gold. A retry keeps that of the run that broke."""

@@ -2,8 +2,9 @@
 
 import dagster as dg
 
+from eval_pipeline.defs import tags
 from eval_pipeline.defs.keys import Keys, dagster_name
-from eval_pipeline.defs.session import EVALUATION_TAG, Session
+from eval_pipeline.defs.session import Session
 from eval_pipeline.model.errors import EvalPipelineError
 from eval_pipeline.stages.ingest import ingest_source
 from eval_pipeline.store.store import Store
@@ -33,7 +34,7 @@ def _asset(session: Session, key: dg.AssetKey, position: int) -> dg.AssetsDefini
             path = dg.MetadataValue.path(source.file(suite.name))
             with Store() as store:
                 begun = store.entries(suite.name, 1, run_key=run.root_run_id or run.run_id)
-                begun = begun or (store.entries(id=run.tags[EVALUATION_TAG]) if EVALUATION_TAG in run.tags else [])
+                begun = begun or (store.entries(id=run.tags[tags.EVALUATION]) if tags.EVALUATION in run.tags else [])
                 # New cases now would outdate the evaluation that this run goes on with.
                 if begun and begun[0].state != "finished":
                     return dg.MaterializeResult(metadata={"path": path, "read_before": begun[0].id})

@@ -17,11 +17,10 @@ from eval_pipeline.engines.base import AgentError, Call, Engine, Reconnecting, S
 from eval_pipeline.engines.command_output import Format, read_answer
 from eval_pipeline.engines.picking import Paths
 from eval_pipeline.engines.placeholders import fill, names_in
-from eval_pipeline.engines.processes import Exit, Process, find_program
+from eval_pipeline.engines.processes import SCRIPTS, Exit, Process, find_program, imported_by
 from eval_pipeline.engines.uninterrupted import uninterrupted
 from eval_pipeline.files.folders import files_in, inner_path, read_files
 from eval_pipeline.files.text import read_bytes
-from eval_pipeline.files.user_code import source_files
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.errors import InputError, UnavailableError
@@ -30,7 +29,6 @@ from eval_pipeline.model.settings import SuitePath
 _PER_CALL = ("workspace", "output_dir", "request_file", "repeat")
 _CASE_TEXT = ("question", "case_id", "database", "thread_id")
 _BUILT_IN = frozenset({"config_dir", *_PER_CALL, *_CASE_TEXT})
-_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _CONFIGS = (".json", ".yaml", ".yml", ".toml", ".md")
 _SHELL = re.compile(r"(.*/)?(ba|da|z|k|fi)?sh")
 
@@ -90,8 +88,7 @@ class CommandEngine(Engine):
         found: list[Path] = []
         for path in named:
             found += filter(Path.is_file, (path / name for name in files_in(path))) if path.is_dir() else [path]
-            if path.suffix == ".py":
-                found += source_files(path.stem, path.parent).values()
+            found += imported_by(path)
         return list(dict.fromkeys(found))
 
     def prepare(self, folder: Path, example: Request) -> None:
@@ -101,7 +98,7 @@ class CommandEngine(Engine):
             raise InputError(f"runs '{program}', which was not found or is not executable")
         for argument, path in self._named_paths(folder, example.params):
             by_level = not self.matrix.keys().isdisjoint(names_in(argument))
-            if (path.suffix in _SCRIPTS or (by_level and path.suffix in _CONFIGS)) and not _is_file(path):
+            if (path.suffix in SCRIPTS or (by_level and path.suffix in _CONFIGS)) and not _is_file(path):
                 raise InputError(f"names {path}, which does not exist")
 
     @asynccontextmanager
@@ -170,7 +167,7 @@ class CommandEngine(Engine):
             if _is_case_text(written):
                 # The space keeps a question such as "--help" from being read as an option.
                 argument = f" {argument}" if argument.startswith("-") and "--" not in arguments else argument
-            elif (argument.endswith(_SCRIPTS) or (not arguments and "/" in argument)) and _is_file(folder / argument):
+            elif (argument.endswith(SCRIPTS) or (not arguments and "/" in argument)) and _is_file(folder / argument):
                 argument = str(folder / argument)
             arguments.append(argument)
         return arguments

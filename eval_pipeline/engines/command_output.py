@@ -7,13 +7,11 @@ from typing import Literal
 
 from eval_pipeline.engines.base import AgentError
 from eval_pipeline.engines.picking import pick
-from eval_pipeline.engines.replies import to_answer
+from eval_pipeline.engines.replies import CONTENT, to_answer
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.secrets import redact
 
 Format = Literal["auto", "text", "json", "jsonl"]
-
-_ANSWERING = frozenset({"text", "sql", "rows", "messages", "files", "diff", "clarification", "unanswerable"})
 
 
 def read_answer(output: bytes, form: Format, paths: Mapping[str, str]) -> Answer:
@@ -22,7 +20,7 @@ def read_answer(output: bytes, form: Format, paths: Mapping[str, str]) -> Answer
         return to_answer(text)
     if form == "auto" and not paths:
         with contextlib.suppress(ValueError, RecursionError):
-            if isinstance(reply := json.loads(text), dict) and not _ANSWERING.isdisjoint(reply):
+            if isinstance(reply := json.loads(text), dict) and not CONTENT.isdisjoint(reply):
                 return to_answer(reply)
         return to_answer(text)
     try:

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from eval_pipeline.engines import chat
 from eval_pipeline.engines.base import AgentError, Call, Reconnecting, Surroundings
-from eval_pipeline.engines.processes import find_program
+from eval_pipeline.engines.processes import SCRIPTS, find_program, imported_by
 from eval_pipeline.engines.service import ServiceEngine
 from eval_pipeline.engines.templates import check, render, variables
 from eval_pipeline.files.user_code import source_files
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
     from eval_pipeline.engines.mcp_link import Link
-
-_SCRIPTS = frozenset({".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb"})
 
 
 class McpEngine(ServiceEngine):
@@ -63,8 +61,8 @@ class McpEngine(ServiceEngine):
             path = folder / word
             if before == "-m":
                 found += source_files(word, folder).values()
-            elif (before is None or path.suffix in _SCRIPTS) and os.path.isfile(path):
-                found += [path, *(source_files(path.stem, path.parent).values() if path.suffix == ".py" else ())]
+            elif (before is None or path.suffix in SCRIPTS) and os.path.isfile(path):
+                found += [path, *imported_by(path)]
         return list(dict.fromkeys(found))
 
     def prepare(self, folder: Path, example: Request) -> None:

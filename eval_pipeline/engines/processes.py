@@ -15,10 +15,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_pipeline.files.user_code import source_files
 from eval_pipeline.model.attempt import MAX_ANSWER_BYTES
 from eval_pipeline.model.errors import UnavailableError
 from eval_pipeline.model.secrets import redact
 
+SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ")
 _KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
 _TAIL_BYTES = 64 * 1024
@@ -33,6 +35,11 @@ def find_program(name: str, listed: Mapping[str, str], folder: Path) -> str | No
     path = environment_with(listed).get("PATH", os.defpath)
     found = shutil.which(folder / name if os.sep in name else name, path=path)
     return found and os.path.abspath(found)
+
+
+def imported_by(path: Path) -> list[Path]:
+    """A Python script with the local modules that it imports. Nothing for any other file."""
+    return list(source_files(path.stem, path.parent).values()) if path.suffix == ".py" else []
 
 
 @dataclass(frozen=True)

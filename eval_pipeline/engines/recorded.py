@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, ValidationError
 
 from eval_pipeline.engines.base import Engine
-from eval_pipeline.engines.replies import completed
+from eval_pipeline.engines.replies import CONTENT, completed
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.files.records import Record, field_name, parse_json, read_records, typed_number
 from eval_pipeline.files.text import read_text
@@ -21,7 +21,7 @@ from eval_pipeline.model.settings import SuitePath
 
 _BIRD_SEPARATOR = "\t----- bird -----\t"
 _FIGURES = {"latency_seconds": False, "cost": False, "input_tokens": True, "output_tokens": True, "tool_calls": True}
-_CONTENT = ("text", "sql", "rows", "messages", "files", "diff", "clarification", "unanswerable", "failure")
+_CONTENT = CONTENT | {"failure"}
 _STRUCTURED = ("rows", "columns", "messages", "files")
 
 

@@ -11,6 +11,8 @@ from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.messages import plain
 from eval_pipeline.model.trajectory import Trajectory
 
+CONTENT = frozenset({"text", "sql", "rows", "messages", "files", "diff", "clarification", "unanswerable"})
+"""The fields of an answer that say something, as opposed to its figures."""
 _FIELDS = frozenset(Answer.model_fields)
 
 

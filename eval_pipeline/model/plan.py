@@ -7,6 +7,11 @@ from pydantic import BaseModel, Field, NonNegativeFloat
 from eval_pipeline.model.settings import Settings
 
 
+def family_of(engine: str) -> str:
+    """The engine's key in the suite: `deep` for the cell `deep[model=small]`."""
+    return engine.partition("[")[0]
+
+
 class Price(Settings):
     """What a million tokens cost."""
 

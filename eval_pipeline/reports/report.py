@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pydantic_core
 
 from eval_pipeline.code.ranking import FailedRule, rank_rules
+from eval_pipeline.model.plan import family_of
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.verdict import Verdict
 from eval_pipeline.stages.analysis import Analysis, analyse
@@ -85,7 +86,7 @@ class Report:
         """Where all the engines are cells of one matrix, their levels alone tell them apart."""
         engines = self.evaluation.plan.engines
         short = {name: ", ".join(engine.factors.values()) for name, engine in engines.items()}
-        one_matrix = len({name.partition("[")[0] for name in engines}) == 1 and len({*short.values()}) == len(short) > 1
+        one_matrix = len({family_of(name) for name in engines}) == 1 and len({*short.values()}) == len(short) > 1
         return short if one_matrix else {name: name for name in engines}
 
     @cached_property

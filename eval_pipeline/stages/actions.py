@@ -9,6 +9,7 @@ from typing import Any
 
 from eval_pipeline.files.env_file import read_variables, write_variables
 from eval_pipeline.model.errors import EvalPipelineError
+from eval_pipeline.model.plan import family_of
 from eval_pipeline.stages.gating.prompts import sources_of
 from eval_pipeline.stages.standing import Released, Standing
 from eval_pipeline.store.store import Store
@@ -126,7 +127,7 @@ def _versions(released: Released | None) -> dict[str, int]:
 
 
 def _variables(variable: str, released: Released | None) -> dict[str, str]:
-    return _naming(variable, released.engine.partition("[")[0], released.plan.factors) if released else {}
+    return _naming(variable, family_of(released.engine), released.plan.factors) if released else {}
 
 
 def _naming(variable: str, engine: str, factors: dict[str, Any]) -> dict[str, str]:

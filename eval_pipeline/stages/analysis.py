@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from eval_pipeline.model.plan import Plan
+from eval_pipeline.model.plan import Plan, family_of
 from eval_pipeline.model.result import Result
 from eval_pipeline.model.score import Status
 from eval_pipeline.stages.evaluation import Evaluation, case_means
@@ -67,7 +67,7 @@ def _designs(plan: Plan) -> list[tuple[list[str], dict[str, dict[str, str]]]]:
     """Each design's engines, and its cells' levels. Where engines share a design, the engine is a factor too."""
     families: dict[str, dict[str, dict[str, str]]] = {}
     for name, engine in plan.engines.items():
-        families.setdefault(name.partition("[")[0], {})[name] = engine.factors
+        families.setdefault(family_of(name), {})[name] = engine.factors
     alike: dict[frozenset[tuple[str, str]], list[str]] = {}
     for family, cells in families.items():
         alike.setdefault(frozenset(pair for levels in cells.values() for pair in levels.items()), []).append(family)

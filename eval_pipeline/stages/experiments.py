@@ -36,15 +36,10 @@ def experiment_of(evaluation: Evaluation, engine: str, destination: Destination)
         evaluation=evaluation.id,
         created_at=datetime.fromtimestamp(evaluation.entry.created_at, UTC),
         metadata=about | {"verdict": verdict and verdict.verdict},
-        items=_items(evaluation, engine, sends_text(evaluation, destination)),
+        items=_items(evaluation, engine, destination.sends_text(warehouse=bool(plan.warehouse))),
         summary={name: value for name, value in summary.items() if value is not None},
         score_name=destination.score_name,
     )
-
-
-def sends_text(evaluation: Evaluation, destination: Destination) -> bool:
-    """An agent's prose, an expected text and a database's error message can all quote rows."""
-    return not evaluation.plan.warehouse if destination.text is None else destination.text
 
 
 def expected_of(case: Case, with_text: bool) -> dict[str, Any]:

@@ -127,12 +127,13 @@ def _to_langfuse(evaluation: Evaluation) -> Callable[[str], tuple[str, str | Non
 
 
 def _to_langsmith(evaluation: Evaluation) -> Callable[[str], tuple[str, str | None]]:
-    from eval_pipeline.stages.experiments import expected_of, experiment_of, sends_text
+    from eval_pipeline.stages.experiments import expected_of, experiment_of
     from eval_pipeline.tracking import langsmith_writer
 
     settings = evaluation.suite.settings
     options = settings.publish.langsmith or ToLangSmith()
-    cases = [(case, expected_of(case, sends_text(evaluation, options))) for case in evaluation.cases]
+    with_text = options.sends_text(warehouse=bool(evaluation.plan.warehouse))
+    cases = [(case, expected_of(case, with_text)) for case in evaluation.cases]
     name = options.dataset or settings.name
     dataset = cache(partial(langsmith_writer.upload_dataset, settings.langsmith, name, cases))
 

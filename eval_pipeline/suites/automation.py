@@ -83,6 +83,10 @@ class Destination(Settings):
     text: bool | None = None
     """Also send answers' text and scorers' reasons. By default only with no warehouse, whose rows they may quote."""
 
+    def sends_text(self, *, warehouse: bool) -> bool:
+        """An agent's prose, an expected text and a database's error message can all quote rows."""
+        return not warehouse if self.text is None else self.text
+
 
 class ToLangfuse(Destination):
     """A score on each agent trace, and an experiment for each engine on the cases from a Langfuse dataset."""

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, ValidationError
 
 from eval_pipeline.code.replay import absolute
+from eval_pipeline.engines.deep.agent import Choice
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.model.case import Name
 from eval_pipeline.model.settings import Settings
@@ -199,7 +200,7 @@ class ToolNotCalled(OnCalls):
 
 class InterruptRaised(OnCalls):
     interrupt_raised: Name
-    options: Annotated[frozenset[Literal["approve", "edit", "reject", "respond"]], Field(min_length=1)] | None = None
+    options: Annotated[frozenset[Choice], Field(min_length=1)] | None = None
     """Exactly the decisions that the reviewer was offered, in any order."""
 
     def check(self, conduct: Conduct) -> Finding:
