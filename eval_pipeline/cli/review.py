@@ -182,8 +182,7 @@ def _show(candidate: "Candidate", heading: bool = True) -> None:
         _say(sql, "cyan")
         if (result := results.get(sql)) is not None:
             rows = [["NULL" if it is None else str(it)[:200] for it in row] for row in result.preview(_ROWS_SHOWN)]
-            header, numbered = ["#", *result.columns], [[str(at), *row] for at, row in enumerate(rows, 1)]
-            print_table(Console(), Table("", header, numbered, text_columns=len(header)))
+            print_table(Console(), Table("", result.columns, rows, text_columns=result.width))
             _say(counted(len(result), "row"))
     if gold and gold.reason:
         _say(gold.reason, "red")
