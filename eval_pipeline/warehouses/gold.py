@@ -43,10 +43,6 @@ class Gold:
     def row_count(self) -> int | None:
         return len(self.references[0].result) if self.references else None
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self.references[0].result.columns) if self.references else []
-
     def preview(self, n: int = 5) -> list[list[Any]]:
         """The first rows of the first query that ran, as JSON values."""
         return self.references[0].result.preview(n) if self.references else []
