@@ -14,10 +14,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from eval_pipeline.engines.base import AgentError, Call, Engine, Reconnecting, Surroundings, too_large
-from eval_pipeline.engines.command_output import Format, read_answer
 from eval_pipeline.engines.picking import Paths
-from eval_pipeline.engines.placeholders import fill, names_in
-from eval_pipeline.engines.processes import SCRIPTS, Exit, Process, find_program, imported_by
+from eval_pipeline.engines.programs.command_output import Format, read_answer
+from eval_pipeline.engines.programs.placeholders import fill, names_in
+from eval_pipeline.engines.programs.processes import SCRIPTS, Exit, Process, find_program, imported_by
 from eval_pipeline.engines.uninterrupted import uninterrupted
 from eval_pipeline.files.folders import files_in, inner_path, read_files
 from eval_pipeline.files.text import read_bytes

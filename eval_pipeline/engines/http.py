@@ -9,11 +9,11 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field
 
-from eval_pipeline.engines import chat
 from eval_pipeline.engines.base import AgentError, Call, Surroundings
-from eval_pipeline.engines.service import ServiceEngine
-from eval_pipeline.engines.templates import check, render, variables
-from eval_pipeline.engines.transport import json_client
+from eval_pipeline.engines.remote import chat
+from eval_pipeline.engines.remote.service import ServiceEngine
+from eval_pipeline.engines.remote.templates import check, render, variables
+from eval_pipeline.engines.remote.transport import json_client
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.errors import InputError
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from eval_pipeline.engines import chat
 from eval_pipeline.engines.base import AgentError, Call, Reconnecting, Surroundings
-from eval_pipeline.engines.processes import SCRIPTS, find_program, imported_by
-from eval_pipeline.engines.service import ServiceEngine
-from eval_pipeline.engines.templates import check, render, variables
+from eval_pipeline.engines.programs.processes import SCRIPTS, find_program, imported_by
+from eval_pipeline.engines.remote import chat
+from eval_pipeline.engines.remote.service import ServiceEngine
+from eval_pipeline.engines.remote.templates import check, render, variables
 from eval_pipeline.files.user_code import source_files
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.errors import InputError
@@ -22,7 +22,7 @@ from eval_pipeline.model.errors import InputError
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
-    from eval_pipeline.engines.mcp_link import Link
+    from eval_pipeline.engines.remote.mcp_link import Link
 
 
 class McpEngine(ServiceEngine):
@@ -79,8 +79,8 @@ class McpEngine(ServiceEngine):
 
     @asynccontextmanager
     async def connect(self, surroundings: Surroundings) -> AsyncIterator[Call]:
-        from eval_pipeline.engines.mcp_link import Link
-        from eval_pipeline.engines.mcp_transports import over_http, over_stdio
+        from eval_pipeline.engines.remote.mcp_link import Link
+        from eval_pipeline.engines.remote.mcp_transports import over_http, over_stdio
 
         values = _connection_values(surroundings.params)
         if self.url is not None:

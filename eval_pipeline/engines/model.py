@@ -9,9 +9,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from eval_pipeline.engines.base import AgentError, Call, Engine, Surroundings
+from eval_pipeline.engines.remote.templates import environment, template, variables
+from eval_pipeline.engines.remote.transport import Url, json_client
 from eval_pipeline.engines.replies import to_answer
-from eval_pipeline.engines.templates import environment, template, variables
-from eval_pipeline.engines.transport import Url, json_client
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.errors import InputError
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from eval_pipeline.engines.base import AgentError
-from eval_pipeline.engines.transport import Url, check_url, json_client
+from eval_pipeline.engines.remote.transport import Url, check_url, json_client
 from eval_pipeline.files.problems import first_problem
 from eval_pipeline.files.text import read_text
 from eval_pipeline.model.answer import Answer

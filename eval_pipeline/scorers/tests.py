@@ -10,8 +10,8 @@ from pydantic import Field, PositiveFloat
 
 from eval_pipeline.code.changes import TestFiles, UnusableChangeError, changed_tree
 from eval_pipeline.code.git import GitError, Scratch, scratch
-from eval_pipeline.engines.placeholders import fill, names_in
-from eval_pipeline.engines.processes import Exit, Process, find_program
+from eval_pipeline.engines.programs.placeholders import fill, names_in
+from eval_pipeline.engines.programs.processes import Exit, Process, find_program
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError, UnavailableError

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eval_pipeline.code.changes import TestFiles
 from eval_pipeline.code.git import ATTRIBUTES, GitError, scratch
-from eval_pipeline.engines.placeholders import fill, names_in
+from eval_pipeline.engines.programs.placeholders import fill, names_in
 from eval_pipeline.files.folders import BY_PRODUCTS
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import InputError

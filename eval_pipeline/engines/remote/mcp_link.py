@@ -12,7 +12,7 @@ from mcp.types import CallToolResult, Tool
 
 from eval_pipeline.engines.base import AgentError
 from eval_pipeline.engines.faults import innermost, transport_fault
-from eval_pipeline.engines.mcp_transports import Server, SessionLostError
+from eval_pipeline.engines.remote.mcp_transports import Server, SessionLostError
 from eval_pipeline.model.errors import UnavailableError
 
 SECONDS_TO_CONNECT = 50

@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from eval_pipeline.engines import chat
 from eval_pipeline.engines.base import Engine
 from eval_pipeline.engines.picking import Paths, pick
+from eval_pipeline.engines.remote import chat
+from eval_pipeline.engines.remote.templates import render, variables
+from eval_pipeline.engines.remote.transport import check_url
 from eval_pipeline.engines.replies import to_answer
-from eval_pipeline.engines.templates import render, variables
-from eval_pipeline.engines.transport import check_url
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.errors import InputError
 

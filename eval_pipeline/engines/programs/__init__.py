@@ -1,0 +1,1 @@
+"""The parts of the command engine. The tests scorer runs its programs with them too."""
