@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 
 from rich import box
 from rich.console import Console
@@ -65,13 +66,14 @@ def print_report(console: Console, report: Report) -> None:
 def _print_next(console: Console, report: Report) -> None:
     steps = list(dict.fromkeys(check.remedy for check in report.gate.checks if check.remedy))
     failed = (it for it in report.results if it.score is not None and it.status != "correct")
+    named = (case for check in report.gate.checks if check.verdict == "no_go" for case in check.cases)
     if report.gate.verdict == "go":
         current = report.evaluation.store.current_release(report.suite)
         steps += [f"eval-pipeline release promote {report.suite_argument}"] * (
             not current or current.evaluation != report.evaluation_id
         )
-    elif worst := next(iter(report.regressions or failed), None):
-        case = "-- " * worst.case_id.startswith("-") + shlex.quote(worst.case_id)
+    elif (worst := next(chain(named, (it.case_id for it in report.regressions or failed)), None)) is not None:
+        case = "-- " * worst.startswith("-") + shlex.quote(worst)
         steps.append(f"eval-pipeline show {report.suite_argument} {case}")
     for step in steps:
         # A command stays on one line, to be copied.
