@@ -1,0 +1,20 @@
+- id: products
+  question: How many products are there?
+  gold_sql: SELECT count(*) FROM product
+  tags: [count]
+- id: sales
+  question: How many sales are there?
+  gold_sql: SELECT count(*) FROM sale
+  tags: [count]
+- id: garden
+  question: How many garden products are there?
+  gold_sql: SELECT count(*) FROM product WHERE category = 'garden'
+  tags: [count, filter]
+- id: kitchen
+  question: Name the kitchen products.
+  gold_sql: SELECT name FROM product WHERE category = 'kitchen'
+  tags: [filter]
+- id: unsold
+  question: Name the products that were never sold.
+  gold_sql: SELECT name FROM product WHERE id NOT IN (SELECT product_id FROM sale)
+  tags: [join]
