@@ -17,11 +17,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from eval_pipeline.reports.history import Run
 from eval_pipeline.reports.report import Report
 from eval_pipeline.reports.text import one_line
+from eval_pipeline.stats.summaries import percentile
 
 # Matplotlib knows no CSS variables, so it draws with these and they are swapped afterwards.
 _INK, _SOFT, _LINE, _ACCENT, _GOOD, _BAD = "#010101", "#020202", "#030303", "#040404", "#050505", "#060606"
 _VARIABLES = {_INK: "ink", _SOFT: "soft", _LINE: "line", _ACCENT: "accent", _GOOD: "go", _BAD: "no_go"}
 _SERIES = (_ACCENT, "#e08a1e", "#1fa187", "#c562ad", "#8a74e0", "#a3873a")
+_BOX = {"whislo": 0.05, "q1": 0.25, "med": 0.5, "q3": 0.75, "whishi": 0.95}
 _MOST_ROWS = 30
 _STYLE = {
     "svg.fonttype": "none",
@@ -160,11 +162,10 @@ class _Drawer:
         figure, axes = _rows([self.report.short_names[name] for name in names], each=0.44)
         for row, name in enumerate(names):
             line = {"color": self.colours[name], "linewidth": 1.5}
-            axes.boxplot(
-                [timed[name]],
+            axes.bxp(
+                [{part: percentile(timed[name], share) for part, share in _BOX.items()}],
                 positions=[row],
                 widths=0.5,
-                whis=(5, 95),
                 orientation="horizontal",
                 showfliers=False,
                 manage_ticks=False,

@@ -107,7 +107,7 @@ def _answer(view: AnswerView) -> dict[str, Any]:
             "cause": result.cause,
             "reason": result.reason,
             "flags": result.flags,
-            "seconds": result.latency_seconds and round(result.latency_seconds, 3),
+            "seconds": result.latency_seconds and round(result.latency_seconds, 3 if result.latency_seconds < 1 else 1),
             "sql": view.sql,
             "trace": view.trace_id,
             "link": view.trace_url,
