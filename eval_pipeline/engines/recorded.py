@@ -51,6 +51,8 @@ class RecordedEngine(Engine):
     def attempts(self, name: str, dataset: Sequence[Case], repeats: int) -> list[Attempt]:
         """One for each case and repeat. A record with no `repeat` serves all repeats of its case."""
         lines = self._lines(dataset)
+        if all(repeat is not None and repeat > 0 for _, repeat in lines):
+            raise InputError(f"{self.path}: has no answer with `repeat` 0; repeats are numbered from 0")
         attempts = []
         for case in dataset:
             for repeat in range(repeats):

@@ -2,9 +2,11 @@
 
 import ast
 import importlib.util
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Annotated, Any
@@ -62,11 +64,14 @@ def load_object(target: str, folder: Path) -> Any:
     with _importing:
         importlib.invalidate_caches()
         sources = {name: (path, path.read_bytes()) for name, path in source_files(target, folder).items()}
-        if any(_imported_from.get(name, source) != source for name, source in sources.items()):
-            for name, (path, _) in sources.items():
+        if any(_is_stale(name, source) for name, source in sources.items()):
+            # All that we imported, since another target may hold on to the same outdated helper.
+            for name, (path, _) in (_imported_from | sources).items():
                 sys.modules.pop(name, None)
                 # Bytecode is validated by size and whole seconds, so a quick edit can hide behind it.
-                Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)
+                with suppress(OSError):
+                    Path(importlib.util.cache_from_source(str(path))).unlink()
+            _imported_from.clear()
         _imported_from.update(sources)
         sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
         try:
@@ -76,6 +81,18 @@ def load_object(target: str, folder: Path) -> Any:
         except (Exception, SystemExit) as error:
             raise InputError(f"cannot import {target} from {folder}: {type(error).__name__}: {error}") from None
     return function
+
+
+def _is_stale(name: str, source: tuple[Path, bytes]) -> bool:
+    if name in _imported_from:
+        return _imported_from[name] != source
+    if name not in sys.modules or name.partition(".")[0] in ("__main__", "eval_pipeline"):
+        return False
+    import psutil
+
+    # Somebody else imported it, as in a notebook, and nothing says whether that was before the file's last change.
+    elsewhere = os.path.realpath(getattr(sys.modules[name], "__file__", None) or "") != os.path.realpath(source[0])
+    return elsewhere or source[0].stat().st_mtime > psutil.Process().create_time() - 1
 
 
 def _locate(name: str, roots: list[str]) -> Path | None:

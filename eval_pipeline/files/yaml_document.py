@@ -85,7 +85,7 @@ def parse_yaml(text: str, source: object, text_keys: Collection[str] = ()) -> Ya
         hints = [f"({name} stands where a space should)" for blank, name in _BLANKS.items() if blank in near]
         words = filter(None, (error.problem, error.context, *hints))
         raise InputError(f"{source}, line {line}: {' '.join(words)}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         raise InputError(f"{source}: is not valid YAML: {' '.join(str(error).split())}") from None
 
 

@@ -43,17 +43,33 @@ def _count(calls: Any) -> Any:
     return len(calls) if isinstance(calls, list | tuple) else calls
 
 
+def _plain_rows(rows: Any) -> Any:
+    """Iterating over a DataFrame gives its column names, and over an Arrow table its columns."""
+    if hasattr(rows, "iloc") and hasattr(rows, "columns"):
+        cells = rows.astype(object).where(rows.notna(), None)
+        rows = cells.to_dict("records") if rows.columns.is_unique else cells.to_numpy().tolist()
+    elif hasattr(rows, "num_rows") and hasattr(rows, "to_pylist"):
+        rows = list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+    elif hasattr(rows, "to_dicts"):
+        rows = rows.to_dicts()
+    return rows
+
+
 class Answer(BaseModel):
     """An engine's reply. Every field is optional, and a figure that was not measured stays None."""
 
     model_config = ConfigDict(
-        extra="forbid", coerce_numbers_to_str=True, ser_json_inf_nan="constants", ser_json_bytes="hex"
+        extra="forbid",
+        validate_assignment=True,
+        coerce_numbers_to_str=True,
+        ser_json_inf_nan="constants",
+        ser_json_bytes="hex",
     )
 
     text: str | None = None
     sql: str | None = None
-    rows: list[Any] | None = None
-    """Each row is a list of values, or a mapping from column name to value."""
+    rows: Annotated[list[Any] | None, BeforeValidator(_plain_rows)] = None
+    """Each row is a list of values, or a mapping from column name to value. A DataFrame or Arrow table will do."""
     columns: list[str] | None = None
     messages: list[Any] | None = None
     files: dict[str, Annotated[str, BeforeValidator(file_text)]] | None = None

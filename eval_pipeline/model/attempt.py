@@ -1,10 +1,11 @@
 """One engine's try at one case."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json
 
 from eval_pipeline.model.answer import Answer
 from eval_pipeline.model.score import Status
@@ -55,7 +56,7 @@ class Attempt:
         self.input_tokens, self.output_tokens = answer.input_tokens, answer.output_tokens
         self.tool_calls, self.cost = answer.tool_calls, answer.cost
         try:
-            body = redact_content(answer.model_dump_json(exclude_none=True, fallback=_plain)).encode()
+            body = redact_content(_as_json(answer)).encode()
             require_readable(body)
         except ValueError as error:
             self.fail(Status.ERROR, f"the answer cannot be written as JSON: {error}")
@@ -73,8 +74,29 @@ class Attempt:
         return None if self.body is None else Answer.model_validate_json(self.body)
 
 
+def _as_json(answer: Answer) -> str:
+    try:
+        return answer.model_dump_json(exclude_none=True, fallback=_plain)
+    except PydanticSerializationError:
+        # pandas' NaT passes for a datetime, and then cannot be written as one.
+        fields = {name: _without_nat(value) for name, value in answer}
+        return answer.model_copy(update=fields).model_dump_json(exclude_none=True, fallback=_plain)
+
+
+def _without_nat(value: Any, depth: int = 10) -> Any:
+    if depth and isinstance(value, dict):
+        return {key: _without_nat(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [_without_nat(item, depth - 1) for item in value]
+    return None if type(value).__name__ == "NaTType" else value
+
+
 def _plain(value: Any) -> Any:
     """NumPy values and database rows are what agents tend to return beside plain Python."""
+    if type(value).__name__ == "NAType":
+        return None
+    if isinstance(value, Mapping):
+        return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if hasattr(value, "__len__") and hasattr(value, "__getitem__") else str(value)

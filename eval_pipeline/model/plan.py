@@ -51,7 +51,7 @@ class Plan(BaseModel):
     repeats: int
     scorers: list[Any]
     scoring: str
-    """The digest of the scorers, their source files and the pass mark."""
+    """The digest of what decides a score: the scorers that are not advisory, their source files and the pass mark."""
     warehouse: Any = None
     """The warehouse's settings and limits."""
     gate: dict[str, Any] | None = None
@@ -59,13 +59,18 @@ class Plan(BaseModel):
     """The options that left cases or engines out."""
     rescored_from: str | None = None
 
+    @property
+    def connection(self) -> Any:
+        """Which warehouse, whatever its limits."""
+        return self.warehouse and self.warehouse["connection"]
+
     def changes(self, now: "Plan", engines: list[str]) -> list[str]:
         """What makes this evaluation's answers or scores differ from those that `now` would give for these engines."""
         changes = [
             change
             for change, differs in (
                 ("the cases changed", self.snapshot != now.snapshot),
-                ("the scorers changed", self.scoring != now.scoring),
+                ("the scorers changed", (self.scoring, self.scorers) != (now.scoring, now.scorers)),
                 ("the warehouse changed", self.warehouse != now.warehouse),
             )
             if differs

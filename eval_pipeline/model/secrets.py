@@ -1,12 +1,14 @@
 """Keeps credentials out of messages, reports and the store."""
 
+import json
 import re
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
 # A bare "key" counts only in capitals, as in LANGFUSE_PUBLIC_KEY: a parameter named sort_key is no secret.
 SECRET_NAME = re.compile(
-    r"_KEY$|(?i:api.?key$|token$|jwt$|cookie$|webhook(?:_url)?$|secret|password|passwd|credential|authorization)"
+    r"_KEY$|_PWD$|(?:^|_|PG)PASS$|(?:^|_)PAT$|(?:^|_)TOKEN_(?!LIMIT|BUDGET|COUNT)|API_?KEY_"
+    r"|(?i:api.?key$|token$|jwt$|cookie$|webhook(?:_url)?$|secret|password|passwd|credential|authorization)"
 )
 
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
@@ -22,7 +24,7 @@ def remember(secret: str, *, certain: bool = True) -> None:
     elif certain:
         _doubtful.discard(secret)
     if len(secret) >= 4 and secret not in _known:
-        forms = {secret, quote(secret, safe=""), quote_plus(secret)}
+        forms = {secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret, ensure_ascii=False)[1:-1]}
         _known[:] = sorted({*_known, *forms}, key=len, reverse=True)
 
 

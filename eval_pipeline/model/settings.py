@@ -3,6 +3,7 @@
 import ast
 import inspect
 import itertools
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,7 +40,9 @@ def suite_folder(info: ValidationInfo) -> Path:
 
 
 def _beside_suite(path: Path, info: ValidationInfo) -> Path:
-    return suite_folder(info) / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("holds a NUL, which no file name does")
+    return suite_folder(info) / os.path.expanduser(path)
 
 
 SuitePath = Annotated[Path, AfterValidator(_beside_suite)]

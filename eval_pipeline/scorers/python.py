@@ -2,10 +2,14 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
+
+from pydantic import TypeAdapter
 
 from eval_pipeline.files.user_code import Target, load_function, source_files
 from eval_pipeline.model.answer import Answer
@@ -34,6 +38,8 @@ class PythonScorer(Scorer):
     def open(self, bench: Bench) -> Judge:
         function = load_function(self.target, bench.folder)
 
+        valid = TypeAdapter(Score)
+
         def judge(case: Case, answer: Answer) -> Score:
             score = function(case, answer)
             if inspect.iscoroutine(score):
@@ -41,7 +47,9 @@ class PythonScorer(Scorer):
                 with ThreadPoolExecutor(1) as thread:
                     score = thread.submit(asyncio.run, score).result()
             if isinstance(score, Score):
-                return score
+                # A dataclass takes anything, and what the store cannot take must fail this score alone.
+                json.dumps(score.detail, default=str)
+                return valid.validate_python(asdict(score))
             if not hasattr(score, "__float__"):
                 raise TypeError(f"it returned {type(score).__name__}, and must return a bool, a number or a Score")
             return Score(float(score))

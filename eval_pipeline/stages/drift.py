@@ -79,7 +79,7 @@ def _compare(evaluation: Evaluation, name: str, fingerprint: str, alpha: float) 
 
 def _sets_the_standard(evaluation: Evaluation, entry: Entry) -> bool:
     """A run that was itself flagged does not, or a lasting drop would become the norm."""
-    if entry.created_at >= evaluation.entry.created_at or entry.plan.warehouse != evaluation.plan.warehouse:
+    if entry.created_at >= evaluation.entry.created_at or entry.plan.connection != evaluation.plan.connection:
         return False
     found = (evaluation.store.notes(it).get(NOTE, {}) for it in (entry.id, entry.plan.rescored_from) if it)
     return all(check.get("passed", True) for check in found)

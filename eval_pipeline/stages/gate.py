@@ -62,16 +62,18 @@ def shortcoming(evaluation: Evaluation) -> str | None:
 
 
 def _unnoted_stops(evaluation: Evaluation) -> dict[str, str]:
-    """Scoring can be asked for, from the Dagster UI, before an engine has had all of its cases."""
     broken = {case_id for case_id, gold in evaluation.gold.items() if gold.failure}
-    return {
-        name: "it was not asked every case"
-        for name, results in evaluation.results.items()
-        if not evaluation.plan.rescored_from
-        and any(
-            it.status is Status.UNAVAILABLE and it.answered_at is None and it.case_id not in broken for it in results
-        )
-    }
+    stops = {}
+    for name, results in () if evaluation.plan.rescored_from else evaluation.results.items():
+        missed = [it for it in results if it.status is Status.UNAVAILABLE and it.case_id not in broken]
+        # Scoring can be asked for, from the Dagster UI, before an engine has had all of its cases.
+        if any(it.answered_at is None for it in missed):
+            stops[name] = "it was not asked every case"
+        # Answers that are paid for stay resumable when an outage kept them from being scored.
+        unscored = [it for it in missed if it.latency_seconds is not None]
+        if len(unscored) > len(results) / 5 and evaluation.plan.engines[name].type != "recorded":
+            stops[name] = f"its answers could not be scored: {unscored[0].reason}"
+    return stops
 
 
 def _remaining_risk(evidence: Evidence) -> str:

@@ -14,6 +14,7 @@ from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest, digest_of
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.model.plan import EnginePlan, Plan, Price
+from eval_pipeline.model.secrets import MASK
 from eval_pipeline.suites.cases import kept_cases, reviewed_cases
 from eval_pipeline.suites.matrix import Cell
 from eval_pipeline.suites.suite import Suite
@@ -73,7 +74,11 @@ def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[st
     scorers = [
         {"type": it} if isinstance(it, str) else it for it in (scorers if isinstance(scorers, list) else [scorers])
     ]
-    sources = [digest(read_bytes(path)) for scorer in settings.scorers for path in scorer.sources(suite.folder)]
+    deciding = [
+        (written, [digest(read_bytes(path)) for path in scorer.sources(suite.folder)])
+        for written, scorer in zip(scorers, settings.scorers, strict=True)
+        if scorer.role != "advisory"
+    ]
     limits = {"query_timeout_seconds": settings.query_timeout_seconds, "max_rows": settings.max_rows}
     pins = Pins(settings.langfuse)
     return Plan(
@@ -81,7 +86,7 @@ def plan_of(suite: Suite, cells: Iterable[Cell], snapshot: str, partial: list[st
         engines={cell.name: _engine_plan(suite, cell, pins) for cell in cells},
         repeats=settings.repeats,
         scorers=scorers,
-        scoring=digest_of(scorers, sources, settings.pass_mark),
+        scoring=digest_of(deciding, settings.pass_mark),
         warehouse=settings.warehouse and {"connection": suite.public["warehouse"], **limits},
         gate=suite.gate and suite.gate.model_dump(),
         partial=partial,
@@ -183,6 +188,8 @@ def _engine_plan(suite: Suite, cell: Cell, pins: Pins) -> EnginePlan:
         sources = [digest(read_bytes(path)) for path in engine.sources(suite.folder)]
         prompts = {name: pins.pin(it, cell.public["prompts"][name], engine.type) for name, it in engine.prompts.items()}
     except InputError as error:
+        if MASK in str(error):
+            suite.origin.require_variables("engines", cell.family, keys=False)
         raise suite.origin.error(("engines", cell.family), f"needs {error}") from None
     factors = {factor: str(level) for factor, level in cell.factors.items()}
     return EnginePlan(

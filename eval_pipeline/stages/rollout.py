@@ -17,6 +17,7 @@ from eval_pipeline.stages.gating.evidence import Evidence
 from eval_pipeline.stages.gating.prompts import in_doubt
 from eval_pipeline.stages.planning import draft
 from eval_pipeline.stages.standing import Released, Stage, Standing, track
+from eval_pipeline.stages.validate import failure, validate
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import Suite, load_suite
 
@@ -128,7 +129,9 @@ def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None
     if gate is None or (gate.candidate, gate.baseline) != (entry.verdict.candidate, entry.verdict.baseline):
         return "is about other engines than the gate in the suite file names"
     now = draft(suite).plan
-    if changes := plan.changes(now, gate.engines) + ["it has fewer repeats"] * (plan.repeats < now.repeats):
+    repriced = gate.max_cost is not None and plan.engines[gate.candidate].price != now.engines[gate.candidate].price
+    changes = plan.changes(now, gate.engines) + ["it has fewer repeats"] * (plan.repeats < now.repeats)
+    if changes := changes + ["the prices changed"] * repriced:
         return f"does not describe the suite file as it stands: {' and '.join(changes)}. Run the suite again."
     oldest = min(result.answered_at or entry.created_at for result in evaluation.results[gate.candidate])
     if (age := time.time() - oldest) > suite.settings.rollout.max_age.total_seconds():
@@ -139,7 +142,10 @@ def _objection(evaluation: Evaluation, suite: Suite, stage: Stage) -> str | None
         return f"does not confirm which prompt versions {doubted[0]} used"
     if later := _later_failure(evaluation, gate.candidate, enough):
         return f"is superseded by evaluation {later}, which did not say go"
-    evidence = Evidence.of(Evaluation(suite, evaluation.store, entry, evaluation.cases), gate)
+    by_file = Evaluation(suite, evaluation.store, entry, evaluation.cases)
+    if suite.public.get("checks") and (unmet := failure(suite, validate(by_file))):
+        return f"does not pass the checks in the suite file. {unmet}"
+    evidence = Evidence.of(by_file, gate)
     if (alone := weigh(evidence)).verdict not in enough:
         return " ".join(["does not pass the gate in the suite file.", *alone.reasons])
     if (pooled := weigh(evidence.pooled())).verdict not in enough:

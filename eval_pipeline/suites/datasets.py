@@ -156,8 +156,8 @@ def _gather(record: dict[str, Any], targets: list[str], where: str) -> dict[str,
             if items := _as_list(target, value, where):
                 fields[target] = items[0] if target == "gold_sql" and len(items) == 1 else items
         elif target in _MAPPINGS or "." in target:
-            target, _, key = target.partition(".")
-            entries = {key: value} if key else value
+            target, dot, key = target.partition(".")
+            entries = {key: value} if dot else value
             if isinstance(entries, str):
                 entries = parse_json(entries, f"{where}, {target}")
             if not isinstance(entries, dict):

@@ -13,7 +13,10 @@ Keys = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _SECRET_HEADER = re.compile(r"(?i)auth|key|token|secret|cookie|sig|pass|session")
-_IN_URL = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&](?:[\w-]*(?i:key|token|secret|password|signature))=([^&\s]+)")
+_IN_URL = re.compile(
+    r"://[^/:@\s]*:([^/\s]+)@|[?&](?:[\w-]*(?i:key|token|secret|password|signature)|code|sig)=([^&\s]+)"
+    r"|\b(?i:password|pwd)=([^\s;&]+)"
+)
 
 
 @dataclass
@@ -46,7 +49,7 @@ class Expansion:
             if SECRET_NAME.search(name) or ("headers" in keys and _SECRET_HEADER.search(f"{keys[-1]} {name}")):
                 remember(value)
                 return MASK if masked else value
-            if "headers" in keys:
+            if "headers" in keys or "env" in keys:
                 # It may be a key, or a catalog that right SQL names and that makes this another engine.
                 remember(value, certain=False)
                 return f"{MASK}{digest(value.encode())[:6]}" if masked else value
@@ -60,8 +63,8 @@ class Expansion:
             remember(filled.removeprefix("Bearer ").removeprefix("Basic "))
             return filled, MASK
         for found in _IN_URL.finditer(filled):
-            remember(found[1] or found[2])
-            remember(unquote(found[1] or found[2]))
+            remember(secret := found[found.lastindex or 0])
+            remember(unquote(secret))
         return filled, _IN_URL.sub(_mask_group, public)
 
 

@@ -1,5 +1,6 @@
 """Execution accuracy: runs an answer's SQL and holds its result against the gold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -95,6 +96,14 @@ def _same_reference(a: Reference, b: Reference) -> bool:
     )
 
 
+def _readings(sent: ResultSet) -> Iterator[ResultSet]:
+    """A preview that went through pandas has NaN where the result has NULL."""
+    yield sent
+    rows = sent.rows()
+    if any(cell != cell for row in rows for cell in row):
+        yield ResultSet.from_answer([[None if cell != cell else cell for cell in row] for row in rows], sent.columns)
+
+
 def _failure(status: Status, reason: str, **more: Any) -> Score:
     return Score(0.0 if status in COUNTED else None, reason, status=status, **more)
 
@@ -139,7 +148,7 @@ class _Trial:
         if score.value and result is not None:
             if malformed:
                 score = malformed
-            elif sent is not None and not self._gave(result, sent):
+            elif sent is not None and not any(self._gave(result, it) for it in _readings(sent)):
                 reason = "The SQL is right, but the rows sent with it are not from its result."
                 score = Score(0.0, reason, cause="rows_not_from_sql")
         return replace(score, evidence=judged.to_bytes())

@@ -1,3 +1,5 @@
+import pytest
+
 from eval_pipeline import evaluate
 from eval_pipeline_tests.standins.chat_endpoint import ChatEndpoint
 from eval_pipeline_tests.standins.server import Reply
@@ -73,3 +75,20 @@ def test_a_header_that_names_a_catalog_spoils_no_answer_and_tells_engines_apart(
         assert report.engines["recorded"].accuracy == 1
         fingerprints.add(report.evaluation.plan.engines["service"].fingerprint)
     assert len(fingerprints) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        *((name, f"${{{name}}}") for name in ("DB_PASS", "MYSQL_PWD", "GH_PAT", "API_TOKEN_2", "OPENAI_API_KEY_PROD")),
+        ("ODD", "host=h password=${ODD}"),
+        ("ODD", "http://127.0.0.1:9/run?code=${ODD}"),
+    ],
+)
+def test_credentials_under_other_common_names(project, home, monkeypatch, name, written):
+    monkeypatch.setenv(name, "s3cret-value")
+    project.write("agent.py", "def answer(request): raise ValueError(request.params['it'])")
+    engine = {"type": "python", "target": "agent:answer", "params": {"it": written}}
+    project.suite([{"id": 1, "question": "?", "expected": "yes"}], engines={"new": engine})
+    assert "***" in project.evaluate()["results"][0]["reason"]
+    assert b"s3cret" not in b"".join(path.read_bytes() for path in home.glob("store.*"))

@@ -56,11 +56,12 @@ def test_a_go_by_chance_after_three_no_gos_is_refused(project):
     assert verdicts == ["no_go", "no_go", "no_go", "go"]
     assert "together with the other evaluations" in refused(project)
 
-    # Neither counting the lucky answers many times nor adding a case makes the earlier ones go away.
+    # The earlier ones go on counting, however often the lucky answers are rescored and whatever is added to the suite.
     for _ in range(30):
         project.cli("report", project.path, "--rescore")
     assert "together with the other evaluations" in refused(project)
-    project.write("cases.jsonl", cases(101))
+    advisory = {"type": "exact", "name": "loosely", "role": "advisory"}
+    contest(project, 101, old={"wrong": range(20)}, new={"wrong": range(19)}, scorers=["exact", advisory])
     assert project.evaluate()["gate"]["verdict"] == "go"
     assert "together with the other evaluations" in refused(project)
 
@@ -98,6 +99,7 @@ def test_a_go_that_a_later_failure_superseded_is_refused(project):
         ({"min_cases": 100}, ["--set", "gate.min_cases=10"]),
         ({"min_cases": 100}, ["--set", "gate.min_cases=null"]),
         ({}, ["--set", "timeout_seconds=999"]),
+        ({"max_cost": 0.5}, ["--set", "prices.new={input: 0, output: 0}"]),
     ],
 )
 def test_a_threshold_loosened_on_the_command_line_releases_nothing(project, gate, option):
@@ -121,6 +123,12 @@ def test_evidence_about_something_else_is_refused(project, name, content, cause)
     project.evaluate()
     project.write(name, content)
     assert cause in refused(project)
+
+
+def test_dataset_checks_that_were_skipped_on_the_command_line_release_nothing(project):
+    contest(project, checks={"required_tags": ["join"]})
+    assert project.run("--release", "--set", "checks={}").exit_code == 1
+    assert "tagged join" in refused(project)
 
 
 def test_old_answers_are_refused_however_new_their_scores(project):

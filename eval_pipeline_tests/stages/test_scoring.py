@@ -15,6 +15,7 @@ async def later(case, answer): return answer.text == case.expected
 def broken(case, answer): raise KeyError("oops")
 def silent(case, answer): pass
 def wild(case, answer): return 5
+def sloppy(case, answer): return Score(1, cause=["a"], detail={(1, 2): 3})
 def nan(case, answer): return float("nan")
 """
 
@@ -28,7 +29,10 @@ def nan(case, answer): return float("nan")
         ({"yes": "required", "little": "graded"}, "wrong", 0.25),
         ({"later": "required", "no": "advisory", "broken": "advisory"}, "correct", 1),
         ({"little": "required"}, "wrong", 0),
-        *(({name: "required", "yes": "graded"}, "scorer_error", None) for name in ("broken", "silent", "wild", "nan")),
+        *(
+            ({name: "required", "yes": "graded"}, "scorer_error", None)
+            for name in ("broken", "silent", "wild", "nan", "sloppy")
+        ),
         ({"broken": "graded", "no": "required"}, "wrong", 0),
         ({"yes": "required", "broken": "graded"}, "scorer_error", None),
     ],
@@ -40,7 +44,7 @@ def test_how_scorers_combine(project, panel, status, score):
     project.suite([cases(1)[0] | {"answer": "yes"}], scorers=scorers, engines={"new": {"type": "recorded"}})
     (result,) = project.evaluate()["results"]
     assert (result["status"], result["score"]) == (status, score)
-    assert set(result["scores"]) == set(panel) - {"broken", "silent", "wild", "nan"}
+    assert set(result["scores"]) == set(panel) - {"broken", "silent", "wild", "nan", "sloppy"}
 
 
 def test_async_scorers_work_where_a_loop_is_running_as_in_a_notebook(project):
@@ -78,6 +82,24 @@ def test_a_warehouse_that_is_down_fails_the_run_and_costs_no_call(project, optio
     assert (run.exit_code, statuses(run.report), calls(project)) == (3, ["unavailable"], [])
     assert run.report["engines"]["new"]["accuracy"] is None
     assert "scored nothing" in run.stderr
+
+
+def test_a_warehouse_that_goes_away_after_the_answers_costs_no_second_call(project):
+    source = """
+        import pathlib
+        HERE = pathlib.Path(__file__).parent
+        def answer(request):
+            (HERE / "data.sqlite").rename(HERE / "away.sqlite")
+            return "SELECT x FROM t"
+    """
+    project.write("agent.py", source)
+    warehouse = project.sqlite("CREATE TABLE t (x); INSERT INTO t VALUES (1)")
+    engines = {"new": {"type": "python", "target": "agent:answer"}}
+    project.suite([{"id": 1, "question": "?", "gold_sql": "SELECT 1"}], warehouse=warehouse, engines=engines)
+    first = project.evaluate()
+    assert (first["state"], statuses(first)) == ("stopped", ["unavailable"])
+    (project.folder / "away.sqlite").rename(project.folder / "data.sqlite")
+    assert statuses(project.evaluate(resume=True)) == ["correct"]
 
 
 def test_gold_runs_once_however_many_engines_there_are(project, monkeypatch):

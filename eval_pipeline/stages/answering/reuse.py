@@ -29,7 +29,7 @@ def request_keys(
         return {}
     databases = {case.database for case in cases} if warehouse and cell.engine.uses_warehouse else set()
     schemas = {database: digest_of(warehouse.describe(database)) for database in databases if warehouse}
-    engine = digest_of(plan.engines[cell.name].fingerprint, plan.warehouse and plan.warehouse["connection"])
+    engine = digest_of(plan.engines[cell.name].fingerprint, plan.connection)
     keys = {}
     for case in cases:
         asked = case.model_dump(mode="json", include=ASKED), case.expect == "clarification"

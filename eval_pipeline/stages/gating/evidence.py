@@ -120,7 +120,7 @@ class Evidence:
         pool = {(it.origin or self.evaluation.id, it.case_id, it.repeat): it for it in own}
         for entry, name in self.runs_of(plan.engines[engine].fingerprint):
             twin = name != engine and engine in entry.plan.engines
-            if entry.id != self.evaluation.id and entry.plan.warehouse == plan.warehouse and not twin:
+            if entry.id != self.evaluation.id and entry.plan.connection == plan.connection and not twin:
                 for result in self.on_todays_cases(entry, name):
                     # An outage during another evaluation says nothing about the engine.
                     if result.score is not None and result.case_id in self.trusted:
