@@ -42,6 +42,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.setattr(secrets, "_known", [])
+    monkeypatch.setattr(secrets, "_doubtful", set())
     return tmp_path / "home"
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from eval_pipeline.files.replacing import replacing
 from eval_pipeline.model.bundled import bundled
 from eval_pipeline.model.home import home
 
@@ -13,7 +14,6 @@ def dagster_home() -> Path:
     folder = Path(os.environ.get("DAGSTER_HOME") or home() / "dagster").expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
-        os.replace(
-            shutil.copyfile(bundled("dagster.yaml"), folder / f".settings-{os.getpid()}"), folder / "dagster.yaml"
-        )
+        with replacing(folder / "dagster.yaml") as draft:
+            shutil.copyfile(bundled("dagster.yaml"), draft)
     return folder

@@ -1,13 +1,13 @@
 """Changes variables in a file of NAME=value lines, and leaves every other byte of it alone."""
 
 import io
-import os
 import re
 import shlex
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from eval_pipeline.files.replacing import replacing
 
 _AS_IT_IS: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 _BOM = "\ufeff"
@@ -43,7 +43,8 @@ def write_variables(path: Path, values: Mapping[str, str | None]) -> None:
     if added := "".join(line for name, line in lines.items() if name not in present):
         new += ending * (new.removeprefix(_BOM)[-1:] not in ("", "\n")) + added
     if new != old:
-        _replace(path, new)
+        with replacing(path) as draft:
+            draft.write_text(new, **_AS_IT_IS)
 
 
 def _read(path: Path) -> str:
@@ -52,17 +53,3 @@ def _read(path: Path) -> str:
             return str(file.read())
     except FileNotFoundError:
         return ""
-
-
-def _replace(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("w", **_AS_IT_IS) as file:
-            # The other lines may hold keys, so the permissions come before the content.
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(text)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 Decision = Literal["go", "no_go", "inconclusive"]
+VERDICT_WORDS = {"go": "GO", "no_go": "NO-GO", "inconclusive": "INCONCLUSIVE"}
 
 
 class Check(BaseModel):

@@ -2,8 +2,9 @@
 
 import re
 
+from eval_pipeline.model.verdict import VERDICT_WORDS
 from eval_pipeline.reports.report import Report
-from eval_pipeline.reports.tables import VERDICT_WORDS, Table, tables
+from eval_pipeline.reports.tables import Table, tables
 from eval_pipeline.reports.text import one_line, printable
 
 MOST_CHARACTERS = 60_000

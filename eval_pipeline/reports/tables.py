@@ -9,7 +9,6 @@ from eval_pipeline.reports.report import Report
 from eval_pipeline.reports.text import one_line
 from eval_pipeline.stages.compare import EngineSummary, Tally
 
-VERDICT_WORDS = {"go": "GO", "no_go": "NO-GO", "inconclusive": "INCONCLUSIVE"}
 UNMEASURED = "-"
 
 _MOST_ROWS = 30

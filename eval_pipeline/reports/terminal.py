@@ -10,10 +10,11 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from eval_pipeline.model.verdict import VERDICT_WORDS
 from eval_pipeline.model.wording import counted
 from eval_pipeline.reports.cases import Block, CaseView
 from eval_pipeline.reports.report import Report
-from eval_pipeline.reports.tables import VERDICT_WORDS, Table, seconds, tables
+from eval_pipeline.reports.tables import Table, seconds, tables
 from eval_pipeline.reports.text import one_line, printable
 
 _COLOURS = {"go": "green", "no_go": "red", "inconclusive": "yellow"}

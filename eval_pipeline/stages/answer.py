@@ -75,7 +75,7 @@ def _ask(
 ) -> dict[str, str]:
     """Returns why each engine that stopped early did."""
     suite, store, plan = evaluation.suite, evaluation.store, evaluation.plan
-    broken = {case_id for case_id, gold in evaluation.gold.items() if gold.failure}
+    broken = evaluation.failed_gold
     if not (cases := [case for case in cases if case.id not in broken]):
         return {}
     total = (len(evaluation.cases) - len(broken)) * plan.repeats

@@ -83,6 +83,10 @@ class Evaluation:
     def gold(self) -> dict[str, GoldSummary]:
         return self.store.gold_summaries(self.id)
 
+    @property
+    def failed_gold(self) -> set[str]:
+        return {case_id for case_id, gold in self.gold.items() if gold.failure}
+
     @cached_property
     def results(self) -> dict[str, list[Result]]:
         """Each engine's results, in the order of the cases."""

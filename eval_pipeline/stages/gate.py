@@ -62,7 +62,7 @@ def shortcoming(evaluation: Evaluation) -> str | None:
 
 
 def _unnoted_stops(evaluation: Evaluation) -> dict[str, str]:
-    broken = {case_id for case_id, gold in evaluation.gold.items() if gold.failure}
+    broken = evaluation.failed_gold
     stops = {}
     for name, results in () if evaluation.plan.rescored_from else evaluation.results.items():
         missed = [it for it in results if it.status is Status.UNAVAILABLE and it.case_id not in broken]

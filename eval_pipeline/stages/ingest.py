@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eval_pipeline.files.records import parse_json
+from eval_pipeline.files.replacing import replacing
 from eval_pipeline.files.text import read_text
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.digest import digest_of
@@ -96,10 +97,8 @@ def ingest_source(suite: Suite, source: TraceSource, store: Store) -> Tally:
     else:
         rows = langsmith_reader.read_project(settings.langsmith, str(source.project), start, end)
     tally = _ingest(rows, out, source, _answered(store), live=True)
-    mark.parent.mkdir(parents=True, exist_ok=True)
-    draft = mark.with_suffix(f".{time.time_ns()}")
-    draft.write_text(json.dumps({"read_until": end}))
-    draft.replace(mark)
+    with replacing(mark) as draft:
+        draft.write_text(json.dumps({"read_until": end}))
     return tally
 
 

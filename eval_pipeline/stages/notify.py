@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from eval_pipeline.model.errors import EvalPipelineError, RefusedError
+from eval_pipeline.model.verdict import VERDICT_WORDS
 from eval_pipeline.stages.drift import drift
 from eval_pipeline.stages.evaluation import Evaluation
 from eval_pipeline.stages.gate import shortcoming
 from eval_pipeline.suites.suite import Suite
 from eval_pipeline.tracking.webhooks import post
-
-_WORDS = {"go": "GO", "no_go": "NO-GO", "inconclusive": "INCONCLUSIVE"}
 
 
 def events_of(evaluation: Evaluation) -> dict[str, str]:
@@ -22,7 +21,7 @@ def events_of(evaluation: Evaluation) -> dict[str, str]:
         return {}
     events: dict[str, str] = {}
     if verdict.checks:
-        events[verdict.verdict] = "\n".join([f"{_WORDS[verdict.verdict]}: {verdict.summary}", *verdict.reasons])
+        events[verdict.verdict] = "\n".join([f"{VERDICT_WORDS[verdict.verdict]}: {verdict.summary}", *verdict.reasons])
     if not (found := drift(evaluation)).passed:
         events["drop"] = f"DROP: {found.reason}"
     return {event: words for event, words in events.items() if event in wanted.when}

@@ -13,6 +13,7 @@ Keys = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _SECRET_HEADER = re.compile(r"(?i)auth|key|token|secret|cookie|sig|pass|session")
+_LIKE_A_KEY = re.compile(r"(?=[A-Za-z0-9]{16})(?:[A-Za-z]*\d){4}")
 _IN_URL = re.compile(
     r"://[^/:@\s]*:([^/\s]+)@|[?&](?:[\w-]*(?i:key|token|secret|password|signature)|code|sig)=([^&\s]+)"
     r"|\b(?i:password|pwd)=([^\s;&]+)"
@@ -51,7 +52,7 @@ class Expansion:
                 return MASK if masked else value
             if "headers" in keys or "env" in keys:
                 # It may be a key, or a catalog that right SQL names and that makes this another engine.
-                remember(value, certain=False)
+                remember(value, certain=bool(_LIKE_A_KEY.search(value)))
                 return f"{MASK}{digest(value.encode())[:6]}" if masked else value
             return value
 

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
+from eval_pipeline.model.verdict import VERDICT_WORDS
 from eval_pipeline.reports import tables
 from eval_pipeline.reports.cases import AnswerView, case_views
 from eval_pipeline.reports.history import runs
@@ -28,7 +29,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": tables.VERDICT_WORDS}
+    environment.globals |= {"words": VERDICT_WORDS}
     return environment
 
 

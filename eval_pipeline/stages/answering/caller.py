@@ -12,6 +12,7 @@ from eval_pipeline.engines.base import Call, Engine, Reconnecting
 from eval_pipeline.model.answer import Answer, Request
 from eval_pipeline.model.case import Case
 from eval_pipeline.model.errors import UnavailableError
+from eval_pipeline.model.retries import asked_wait, may_pass
 
 T = TypeVar("T")
 
@@ -85,17 +86,11 @@ class Caller:
             return await action()
 
         stop = stop_after_attempt(self._retries + 1)
-        return await AsyncRetrying(retry=retry_if_exception(_may_pass), stop=stop, wait=self._wait, reraise=True)(again)
+        passing = retry_if_exception(lambda error: may_pass(error, LONGEST_RETRY_AFTER))
+        return await AsyncRetrying(retry=passing, stop=stop, wait=self._wait, reraise=True)(again)
 
     def _wait(self, state: RetryCallState) -> float:
-        fault = state.outcome and state.outcome.exception()
-        if retry_after := getattr(fault, "retry_after", None):
+        if retry_after := asked_wait(state):
             # The service spoke to all of this engine's calls, and not only to the one that it turned away.
             self._not_before = max(self._not_before, time.monotonic() + retry_after)
         return _BACK_OFF(state)
-
-
-def _may_pass(fault: BaseException) -> bool:
-    return (
-        isinstance(fault, UnavailableError) and not fault.permanent and (fault.retry_after or 0) <= LONGEST_RETRY_AFTER
-    )

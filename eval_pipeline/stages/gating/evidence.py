@@ -54,7 +54,7 @@ class Evidence:
     @cached_property
     def worst_case_scores(self) -> dict[str, float]:
         """The candidate's, with zero wherever only it went uncounted. Dodging hard cases must gain nothing."""
-        broken = {case_id for case_id, gold in self.evaluation.gold.items() if gold.failure}
+        broken = self.evaluation.failed_gold
         cases = self.baseline_scores.keys() if self.gate.baseline else self.trusted - broken
         own = (it for it in self.candidate if it.case_id in cases)
         return case_means(replace(it, score=0.0) if it.score is None else it for it in own)
