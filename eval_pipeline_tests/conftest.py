@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,12 @@ from eval_pipeline_tests.project import Project
 pytest_plugins = ["eval_pipeline_tests.services"]
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

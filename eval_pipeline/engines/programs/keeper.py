@@ -24,10 +24,11 @@ def keep(line: int) -> None:
     os.write(line, b"!")
     with open(line, "rb", closefd=False) as order:
         program, arguments, environment, folder = marshal.load(order)
-    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    # Python ignores the first two, and whatever started us may have ignored the others.
+    ignored = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM)
     try:
         os.chdir(folder)
-        command = os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=ignored_by_python)
+        command = os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=ignored)
     except (OSError, ValueError) as error:
         os.write(line, marshal.dumps(getattr(error, "strerror", str(error))))
         return
