@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from eval_pipeline.files.records import field_name
+from eval_pipeline.files.records import field_name, typed_number
 from eval_pipeline.model.digest import digest_of
 from eval_pipeline.model.errors import InputError
 from eval_pipeline.tracking.traces.payloads import as_list, as_mapping, decoded, first
@@ -138,15 +138,15 @@ def _tokens(row: dict[str, Any]) -> tuple[int | None, int | None]:
     def count(side: str, alias: str) -> int | None:
         parts = [value for key, value in details.items() if side in str(key) or key == f"{alias}_tokens"]
         parts = parts or [first(row, f"{side}_usage", f"{side}_tokens", f"{alias}_tokens")]
-        total = float(sum(_number(part) or 0 for part in parts))
+        total = float(sum(_number(part, whole=True) or 0 for part in parts))
         return int(total) if total and total.is_integer() else None
 
     return count("input", "prompt"), count("output", "completion")
 
 
-def _number(value: Any) -> float | None:
+def _number(value: Any, *, whole: bool = False) -> float | None:
     try:
-        number = float(value or 0)
+        number = float((typed_number(value, whole=whole) if isinstance(value, str) else value) or 0)
     except (TypeError, ValueError, OverflowError):
         return None
     return number if 0 < number < 2**40 else None

@@ -143,6 +143,12 @@ def test_a_table_of_traces_has_no_end_time_and_so_no_latency(project):
     assert (case["question"], case["tags"], case.get("latency_seconds")) == (QUESTION, ["web"], None)
 
 
+def test_figures_that_a_spreadsheet_reformatted(project):
+    row = ROWS[0] | {"type": "GENERATION", "usageDetails": "", "inputUsage": "1.200", "totalCost": "0,25"}
+    (case,) = ingest(project, project.write("saved.csv", as_csv([row], delimiter=";")))
+    assert (case["input_tokens"], case["cost"]) == (1200, 0.25)
+
+
 def test_tokens_that_an_outer_span_repeats_count_once(project):
     usage = {"usageDetails": {"input": 10, "input_cached_tokens": 90, "output": 5, "total": 105}}
     outer = observation("t1", "wrapper", "GENERATION", at=1, **usage)
