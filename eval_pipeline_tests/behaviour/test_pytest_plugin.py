@@ -56,7 +56,8 @@ def run_pytest(project):
         project.write("test_agent.py", tests)
         project.write("echo.py", "def answer(request): return request.question")
         command = [sys.executable, "-m", "pytest", "-p", "eval_pipeline.pytest_plugin", "--junitxml=out.xml", *options]
-        env = os.environ | {"PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **environment}
+        alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+        env = os.environ | {"PYTHONPATH": str(ROOT), **alone, **environment}
         output = subprocess.run(command, cwd=project.folder, env=env, capture_output=True, text=True).stdout
         cases = ElementTree.parse(project.folder / "out.xml").iter("testcase")
         return output, {it.get("name"): next((fault.get("message") for fault in it), None) for it in cases}
