@@ -13,13 +13,13 @@ import dagster as dg
 import psutil
 import pytest
 
+from eval_pipeline import build_definitions
 from eval_pipeline.stages.answer import answer, answer_shard
 from eval_pipeline.stages.begin import begin
 from eval_pipeline.store.store import Store
 from eval_pipeline.suites.suite import load_suite
 from eval_pipeline_tests.conftest import ROOT
 from eval_pipeline_tests.scripted import alone, calls, contest
-from eval_pipeline_tests.stages.test_resume import evaluation_job
 
 AGENT = """
     import os, pathlib, time
@@ -38,9 +38,14 @@ AGENT = """
 """
 LAUNCH = f"""
 import dagster as dg
-from {evaluation_job.__module__} import evaluation_job
-dg.execute_job(dg.reconstructable(evaluation_job), dg.DagsterInstance.get())
+from {__name__} import sharded_job
+dg.execute_job(dg.reconstructable(sharded_job), dg.DagsterInstance.get())
 """
+
+
+def sharded_job():
+    """Dagster keeps the job that a function returned for the life of the process, so no other test may use this one."""
+    return build_definitions(os.environ["EVAL_PIPELINE_SUITES"]).resolve_job_def("sales_evaluate")
 
 
 def kill(process):
@@ -101,7 +106,7 @@ def test_with_one_worker_killed_a_reexecution_gives_the_report_of_one_process(
         instance.report_run_failed(first)
 
         options = dg.ReexecutionOptions.from_failure(first.run_id, instance)
-        with dg.execute_job(dg.reconstructable(evaluation_job), instance, reexecution_options=options) as second:
+        with dg.execute_job(dg.reconstructable(sharded_job), instance, reexecution_options=options) as second:
             assert second.success
         password = redis_url.partition("://:")[2].partition("@")[0]
         assert password not in repr([instance.get_runs(), instance.all_logs(second.run_id)])
