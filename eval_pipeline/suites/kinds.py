@@ -1,6 +1,6 @@
 """The engine and scorer types that a suite can name."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -27,3 +27,14 @@ AnyScorer = Annotated[
     ExecutionAccuracy | Exact | Assertions | CodeQuality | Tests | RubricJudge | PythonScorer,
     Field(discriminator="type"),
 ]
+
+
+def lower_types(document: dict[str, Any]) -> None:
+    """`type: HTTP` means `type: http`. A `${VARIABLE}` keeps its letters."""
+    engines = document.get("engines")
+    parts = [*engines.values()] if isinstance(engines, dict) else []
+    for section in (document.get("scorers"), document.get("traces")):
+        parts += section if isinstance(section, list) else [section]
+    for part in parts:
+        if isinstance(part, dict) and isinstance(kind := part.get("type"), str) and kind.isidentifier():
+            part["type"] = kind.lower()

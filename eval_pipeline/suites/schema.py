@@ -27,7 +27,7 @@ def _listed(value: Any) -> Any:
 
 
 def _typed(scorers: Any) -> Any:
-    return [{"type": scorer} if isinstance(scorer, str) else scorer for scorer in _listed(scorers)]
+    return [{"type": scorer.lower()} if isinstance(scorer, str) else scorer for scorer in _listed(scorers)]
 
 
 class DatasetChecks(Settings):

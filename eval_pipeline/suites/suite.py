@@ -18,6 +18,7 @@ from eval_pipeline.model.settings import Settings
 from eval_pipeline.suites.environment import Expansion, Keys, remember_environment
 from eval_pipeline.suites.gate import Gate
 from eval_pipeline.suites.inheritance import InheritanceError, resolve_engines
+from eval_pipeline.suites.kinds import lower_types
 from eval_pipeline.suites.matrix import Cell, cells_of
 from eval_pipeline.suites.overrides import apply_override
 from eval_pipeline.suites.schema import SuiteFile
@@ -76,6 +77,7 @@ def load_suite(path: str | os.PathLike[str], overrides: Sequence[str] = (), engi
     document = parse_yaml(read_text(path, MAX_SUITE_BYTES), path, text_keys=("id", "expected"))
     if not isinstance(document.value, dict):
         raise InputError(f"{path}, line 1: a suite must be a mapping with a name, a dataset and engines")
+    lower_types(document.value)
     try:
         resolve_engines(document.value, engines)
     except InheritanceError as error:

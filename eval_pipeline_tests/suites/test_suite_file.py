@@ -176,3 +176,12 @@ def test_the_json_schema_takes_our_suites_and_rejects_an_unknown_key(project):
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(GOOD + "concurency: 2"), schema)
+
+
+@pytest.mark.parametrize("scorers", ["[Exact]", "EXACT", "[{type: Exact}]"])
+def test_the_letter_case_of_a_type_does_not_matter(project, monkeypatch, scorers):
+    clean = load_suite(project.path).settings
+    monkeypatch.setenv("OLD_TYPE", "recorded")
+    typed = GOOD.replace("type: python", "type: Python").replace("type: recorded", "type: '${OLD_TYPE}'")
+    project.write("suite.yaml", typed.replace("[exact]", scorers))
+    assert load_suite(project.path).settings.model_dump() == clean.model_dump()
