@@ -29,12 +29,14 @@ AnyScorer = Annotated[
 ]
 
 
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def lower_types(document: dict[str, Any]) -> None:
     """`type: HTTP` means `type: http`. A `${VARIABLE}` keeps its letters."""
     engines = document.get("engines")
-    parts = [*engines.values()] if isinstance(engines, dict) else []
-    for section in (document.get("scorers"), document.get("traces")):
-        parts += section if isinstance(section, list) else [section]
-    for part in parts:
+    named = engines.values() if isinstance(engines, dict) else ()
+    for part in (*named, *listed(document.get("scorers")), *listed(document.get("traces"))):
         if isinstance(part, dict) and isinstance(kind := part.get("type"), str) and kind.isidentifier():
             part["type"] = kind.lower()

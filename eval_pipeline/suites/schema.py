@@ -13,7 +13,7 @@ from eval_pipeline.suites.automation import Automation
 from eval_pipeline.suites.datasets import Source
 from eval_pipeline.suites.gate import Gate, Share
 from eval_pipeline.suites.inheritance import Extension
-from eval_pipeline.suites.kinds import AnyEngine, AnyScorer
+from eval_pipeline.suites.kinds import AnyEngine, AnyScorer, listed
 from eval_pipeline.suites.traces import TraceSource
 from eval_pipeline.warehouses.settings import WarehouseSettings
 
@@ -22,12 +22,8 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length
 WrittenEngine = Annotated[AnyEngine, BeforeValidator(lambda it: it, json_schema_input_type=AnyEngine | Extension)]
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 def _typed(scorers: Any) -> Any:
-    return [{"type": scorer.lower()} if isinstance(scorer, str) else scorer for scorer in _listed(scorers)]
+    return [{"type": scorer.lower()} if isinstance(scorer, str) else scorer for scorer in listed(scorers)]
 
 
 class DatasetChecks(Settings):
@@ -64,7 +60,7 @@ class SuiteFile(Automation):
     description: str | None = None
     dataset: Annotated[
         list[Source],
-        BeforeValidator(_listed, json_schema_input_type=str | Source | list[str | Source]),
+        BeforeValidator(listed, json_schema_input_type=str | Source | list[str | Source]),
     ] = Field(default_factory=list)
     traces: list[TraceSource] = Field(default_factory=list)
     """Where further cases come from."""
